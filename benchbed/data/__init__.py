@@ -1,0 +1,1 @@
+"""From raw files to the arrays that protocols split and models learn from."""

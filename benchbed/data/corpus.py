@@ -1,0 +1,40 @@
+"""A whole dataset, filtered and numbered, ready for a protocol to split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchbed.data.catalogue import Catalogue
+
+TRAIN, VALID, TEST = 0, 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Distinct (user, item) pairs, sorted by user and then item. Models never see this."""
+
+    catalogue: Catalogue
+    users: np.ndarray
+    """int32, one per pair."""
+    items: np.ndarray
+    """int32, one per pair."""
+    fingerprint: str
+    """A hash of the content, the same for any row order and file format."""
+    times: np.ndarray | None = None
+    """int64 microseconds since 1970, one per pair."""
+    parts: np.ndarray | None = None
+    """A published split: int8 `TRAIN`, `VALID` or `TEST`, one per pair."""
+    negatives: np.ndarray | None = None
+    """Published test negatives: users × most, int32, padded with -1; distinct, never the target."""
+    time_problem: str | None = None
+    """Why the data's times are unusable. A split that needs them is refused with this text."""
+    notes: tuple[str, ...] = ()
+    """What was merged, dropped or assumed on the way here."""
+
+    @property
+    def n_users(self) -> int:
+        return len(self.catalogue.user_ids)
+
+    @property
+    def n_items(self) -> int:
+        return len(self.catalogue.item_ids)

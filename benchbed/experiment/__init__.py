@@ -1,0 +1,1 @@
+"""The run loop, and the searches built on it."""

@@ -1,0 +1,60 @@
+"""The dataset plugin: it reads raw files, and the framework does the rest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from typing_extensions import TypeVar
+
+from benchbed.kinds.plugin import Plugin
+from benchbed.settings import Params, setting
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class DatasetParams(Params):
+    """The filters that every dataset has."""
+
+    min_rating: float | None = setting(None, "Lowest rating that counts as an interaction.")
+    k_core: int = setting(0, "Drop users and items with fewer interactions, until stable.", ge=0)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """A dataset as it was read. Rows may come in any order, and ids count as text."""
+
+    interactions: pd.DataFrame
+    """`user`, `item`, and optionally `rating`, `time` and `part` (train, valid or test)."""
+    users: pd.DataFrame | None = None
+    """`user`, and one column for each categorical attribute."""
+    items: pd.DataFrame | None = None
+    """`item`, and optionally `title`, `year` and `categories` (a list of names in each row)."""
+    negatives: pd.DataFrame | None = None
+    """`user`, `item`: the published negatives that each user's test item is ranked among."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should know about how the files were read."""
+
+
+D = TypeVar("D", bound=DatasetParams, default=DatasetParams)
+
+
+class Dataset(Plugin[D]):
+    """A source of interactions."""
+
+    def load(self) -> Tables:
+        """Read the data."""
+        raise NotImplementedError(f"{type(self).__name__} must define load()")
+
+    def files(self) -> list[Path]:
+        """The files that `load` reads, fetched if need be.
+
+        The prepared data is cached until one of them changes. With none, nothing is cached.
+        """
+        return []
+
+    def available(self) -> bool:
+        """Whether the data is at hand with no download. A bare `tune` takes only such data."""
+        return True

@@ -1,0 +1,35 @@
+"""What the four kinds of plugin have in common."""
+
+from typing import Any, ClassVar, Generic, get_args
+
+from typing_extensions import TypeVar
+
+from benchbed.settings import Params
+
+P = TypeVar("P", bound=Params, default=Params)
+
+
+class Plugin(Generic[P]):
+    """A named part with typed settings. The first line of its docstring describes it."""
+
+    settings_type: ClassVar[type[Params]] = Params
+    aliases: ClassVar[tuple[str, ...]] = ()
+    """Entry points of this class that are not its main name."""
+
+    params: P
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for base in vars(cls).get("__orig_bases__", ()):
+            for argument in get_args(base):
+                declared = getattr(argument, "__bound__", argument)
+                if isinstance(declared, type) and issubclass(declared, Params):
+                    cls.settings_type = declared
+
+    def __init__(self, params: P) -> None:
+        super().__init__()
+        self.params = params
+
+    @classmethod
+    def summary(cls) -> str:
+        return (cls.__doc__ or "").strip().partition("\n")[0]

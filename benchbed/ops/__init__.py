@@ -1,0 +1,1 @@
+"""Fast, model-free building blocks that run on every device."""

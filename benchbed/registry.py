@@ -1,0 +1,187 @@
+"""From names to plugin classes, through entry points. Nothing is imported until it is asked for."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from importlib.metadata import EntryPoint, distributions
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from benchbed.errors import BenchbedError, PluginError, UserError, unknown_name
+from benchbed.results.record import Origin
+from benchbed.terminal import say
+
+GROUPS = {
+    "dataset": "benchbed.datasets",
+    "model": "benchbed.models",
+    "similarity": "benchbed.similarities",
+    "protocol": "benchbed.protocols",
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A loaded plugin under its main name."""
+
+    kind: str
+    name: str
+    cls: Any
+    origin: Origin
+
+
+def names(kind: str) -> list[str]:
+    """Every registered name of a kind, aliases included."""
+    return sorted(_entry_points()[kind])
+
+
+def resolve(kind: str, wanted: str | type) -> Entry:
+    """The plugin that a name, a `path/to/file.py:Class` or a class stands for."""
+    if isinstance(wanted, type):
+        return _from_class(kind, wanted)
+    if wanted.endswith(".py") or ".py:" in wanted:
+        return _from_file(kind, wanted)
+    registered = _entry_points()[kind]
+    name = wanted if wanted in registered else wanted.lower()
+    if name not in registered:
+        raise unknown_name(kind, wanted, registered)
+    return _from_entry_points(kind, registered[name])
+
+
+def survey(kind: str) -> Iterator[tuple[str, Entry | BenchbedError]]:
+    """Each plugin of a kind once, or the error that keeps it from loading."""
+    for name in names(kind):
+        try:
+            entry = resolve(kind, name)
+        except BenchbedError as error:
+            yield name, error
+        else:
+            if entry.name == name:
+                yield name, entry
+
+
+@cache
+def _entry_points() -> dict[str, dict[str, list[EntryPoint]]]:
+    kinds = {group: kind for kind, group in GROUPS.items()}
+    found: dict[str, dict[str, list[EntryPoint]]] = {kind: {} for kind in GROUPS}
+    seen = set()
+    # entry_points() would fail as a whole on one distribution's malformed file.
+    for distribution in distributions():
+        try:
+            points = [point for point in distribution.entry_points if point.group in kinds]
+        except (TypeError, ValueError) as error:
+            say(f"Skipped the unreadable entry points of {distribution.name}: {error}", "yellow")
+            continue
+        if points and distribution.name not in seen:
+            seen.add(distribution.name)
+            for point in points:
+                found[kinds[point.group]].setdefault(point.name, []).append(point)
+    return found
+
+
+def _from_entry_points(kind: str, points: list[EntryPoint]) -> Entry:
+    point = points[0]
+    owners = [point.dist for point in points if point.dist]
+    if len(points) > 1:
+        both = " and ".join(sorted(owner.name for owner in owners))
+        raise PluginError(f"The {kind} {point.name!r} is registered by {both}. Uninstall one.")
+    try:
+        cls = point.load()
+    except (Exception, SystemExit) as error:
+        raise PluginError(
+            f"The {kind} {point.name!r} from {owners[0].name} failed to import: "
+            f"{type(error).__name__}: {error}"
+        ) from error
+    _require_kind(kind, cls, point.name)
+    main_names = (
+        name
+        for name, (other, *_) in sorted(_entry_points()[kind].items())
+        if other.value == point.value and name not in cls.aliases
+    )
+    origin = Origin(distribution=owners[0].name, version=owners[0].version, hash=_source_hash(cls))
+    return Entry(kind, next(main_names, point.name), cls, origin)
+
+
+def _from_class(kind: str, cls: type) -> Entry:
+    for points in _entry_points()[kind].values():
+        if points[0].value == f"{cls.__module__}:{cls.__qualname__}":
+            return _from_entry_points(kind, points)
+    _require_kind(kind, cls, cls.__name__)
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    origin = Origin(file=Path(file).name if file else None, hash=_source_hash(cls))
+    return Entry(kind, cls.__name__, cls, origin)
+
+
+def _from_file(kind: str, wanted: str) -> Entry:
+    location, _, class_name = (wanted + ":" * wanted.endswith(".py")).rpartition(":")
+    path = Path(location).expanduser().resolve()
+    if not path.is_file():
+        raise UserError(f"There is no file {location}.")
+    module = _import_file(path)
+    classes = {
+        name: value
+        for name, value in vars(module).items()
+        if isinstance(value, type)
+        and value.__module__ == module.__name__
+        and issubclass(value, _base(kind))
+    }
+    if not class_name and len(classes) == 1:
+        (class_name,) = classes
+    if not class_name:
+        raise UserError(f"Name the {kind} class, as in {location}:{next(iter(classes), 'Name')}.")
+    if not hasattr(module, class_name):
+        raise unknown_name(f"{kind} class in {location}:", class_name, classes)
+    _require_kind(kind, getattr(module, class_name), class_name)
+    return _from_class(kind, getattr(module, class_name))
+
+
+def _import_file(path: Path) -> ModuleType:
+    source = path.read_bytes()
+    # Named after its content, and compiled here, so that an edit never meets stale bytecode.
+    name = "benchbed_loose_" + _digest(bytes(path) + source)
+    if name in sys.modules:
+        return sys.modules[name]
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
+        del sys.modules[name]
+        raise PluginError(f"{path} failed to import: {type(error).__name__}: {error}") from error
+    return module
+
+
+def _base(kind: str) -> type:
+    base: type = getattr(import_module(f"benchbed.kinds.{kind}"), kind.title())
+    return base
+
+
+def _require_kind(kind: str, cls: object, name: str) -> None:
+    if not (isinstance(cls, type) and issubclass(cls, _base(kind))):
+        raise PluginError(f"{name!r} is not a subclass of benchbed.api.{kind.title()}.")
+
+
+@cache
+def _source_hash(cls: type) -> str:
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    if file and Path(file).is_file():
+        return _digest(Path(file).read_bytes().replace(b"\r\n", b"\n"))
+    # A class typed into a notebook has no file, but its methods have code.
+    methods = [value for value in vars(cls).values() if inspect.isfunction(value)]
+    return _digest(repr([_code_parts(method.__code__) for method in methods]).encode())
+
+
+def _code_parts(code: Any) -> Any:
+    if not inspect.iscode(code):
+        return code
+    return code.co_code, code.co_names, [_code_parts(constant) for constant in code.co_consts]
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Records, and all that is derived from them."""

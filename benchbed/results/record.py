@@ -1,0 +1,100 @@
+"""The record of one run: the stored format that every board is derived from."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = 1
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, protected_namespaces=())
+
+
+class Origin(Frozen):
+    """Where a plugin's code came from."""
+
+    distribution: str | None = None
+    version: str | None = None
+    file: str | None = None
+    """The name of a loose file, for a plugin that is not installed."""
+    hash: str | None = None
+    """Of the source file that defines the plugin."""
+
+
+class DataSummary(Frozen):
+    users: int
+    items: int
+    interactions: int
+    fingerprint: str
+
+
+class Seconds(Frozen):
+    train: float
+    """The tested fit, without validation."""
+    epoch: float | None
+    """The median epoch; null for a model that has none."""
+    evaluate: float
+    """The test pass."""
+
+
+class Curves(Frozen):
+    """The fit that chose the epoch. Empty for a model that has no epochs."""
+
+    loss: list[float] = []
+    """One per epoch, from the first."""
+    valid_epochs: list[int] = []
+    valid: list[dict[str, float]] = []
+    """The protocol's headline metrics after each of `valid_epochs`."""
+
+
+class Search(Frozen):
+    """The search that a record's settings won."""
+
+    study: str
+    trials: int
+    """Complete, pruned or diverged, but not killed."""
+    scores: list[float | None] = []
+    """Each trial's validation score, in order; null where it was pruned or failed."""
+
+
+class Record(Frozen):
+    format: int = FORMAT
+    id: str
+    """Unique, and the stem of the record's two files."""
+    created: str
+    """UTC, in ISO 8601."""
+    model: str
+    similarity: str | None
+    dataset: str
+    protocol: str
+    seed: int
+    device: str
+    params: dict[str, Any]
+    preset: str | None = None
+    refit: bool
+    data: DataSummary
+    metric: str
+    """The validation metric that chose the epoch and, in a search, the settings."""
+    headline: list[str]
+    """The protocol's main metrics, which a board shows. It is sorted by the first."""
+    valid: dict[str, float]
+    test: dict[str, float]
+    best_epoch: int | None
+    seconds: Seconds
+    search: Search | None = None
+    dataset_params: dict[str, Any]
+    similarity_params: dict[str, Any] | None
+    protocol_params: dict[str, Any]
+    changed: dict[str, Any]
+    """The dataset and protocol settings that are not defaults, under their `--set` keys."""
+    plugin: Origin
+    """The model's."""
+    similarity_plugin: Origin | None
+    protocol_plugin: Origin
+    counts: dict[str, int]
+    """Of the test pass: `users` averaged, `cold_users` left out, `cold_items`, and so on."""
+    curves: Curves
+    peak_memory_mb: float
+    versions: dict[str, str]
+    hardware: dict[str, str]

@@ -1,0 +1,132 @@
+"""One strict class for a plugin's defaults, validation, help text and search space."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from benchbed.errors import UserError, unknown_name
+
+
+@dataclass(frozen=True)
+class Range:
+    """What a search may try for one setting: `choices`, or else `low` to `high`."""
+
+    low: float | None = None
+    high: float | None = None
+    log: bool = False
+    choices: tuple[Any, ...] = ()
+
+    def __contains__(self, value: Any) -> bool:
+        if self.low is None or self.high is None:
+            return value in self.choices
+        return bool(self.low <= value <= self.high)
+
+    def __str__(self) -> str:
+        if self.choices:
+            return " | ".join(spell(choice) for choice in self.choices)
+        return f"{self.low:g} to {self.high:g}" + (" (log)" if self.log else "")
+
+
+def setting(default: Any, help: str = "", **limits: Any) -> Any:
+    """A setting that is not searched. `limits` (`ge`, `gt`, `le`, `lt`) bound what is valid."""
+    return Field(default, description=help or None, **limits)
+
+
+def search(
+    default: Any,
+    help: str = "",
+    *,
+    low: float | None = None,
+    high: float | None = None,
+    log: bool = False,
+    choices: Sequence[Any] = (),
+    **limits: Any,
+) -> Any:
+    """A setting that `tune` searches, among `choices` or from `low` to `high`.
+
+    The range binds the search only: `--set` may go outside it, within `limits`.
+    """
+    if bool(choices) == (low is not None and high is not None):
+        raise TypeError("search() takes either choices, or both low and high")
+    span = Range(low, high, log, tuple(choices))
+    if default not in span:
+        raise ValueError(f"the search range {span} does not contain its default, {default}")
+    field = setting(default, help, **limits)
+    field.metadata.append(span)
+    return field
+
+
+class Params(BaseModel):
+    """The base of every plugin's settings."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        validate_default=True,
+        protected_namespaces=(),
+        defer_build=True,
+    )
+
+    @classmethod
+    def space(cls) -> dict[str, Range]:
+        """The range of each searched setting."""
+        return {
+            name: note
+            for name, field in cls.model_fields.items()
+            for note in field.metadata
+            if isinstance(note, Range)
+        }
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], owner: str) -> Self:
+        """Settings from Python values or command-line text. `owner` is named in errors."""
+        typed = {name: cls.parse_one(name, value, owner) for name, value in values.items()}
+        try:
+            return cls(**typed)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = "".join(f"{name}: " for name in problem["loc"][:1])
+            reason = problem["msg"].removeprefix("Value error, ")
+            raise UserError(f"Bad settings for {owner}: {where}{reason}.") from None
+
+    @classmethod
+    def parse_one(cls, name: str, value: Any, owner: str) -> Any:
+        """One setting's value in its own type, checked apart from the other settings."""
+        if name not in cls.model_fields:
+            raise unknown_name(f"{owner} setting", name, cls.model_fields)
+        adapter: TypeAdapter[Any] = TypeAdapter(
+            cls.model_fields[name].rebuild_annotation(), config=ConfigDict(allow_inf_nan=False)
+        )
+        reasons = []
+        for reading in _readings(value):
+            try:
+                return adapter.validate_python(reading)
+            except ValidationError as error:
+                reasons.append(error.errors()[0]["msg"].removeprefix("Value error, "))
+        raise UserError(f"Bad value {value!r} for {owner} setting {name!r}: {reasons[0]}.")
+
+
+def _readings(value: Any) -> Iterator[Any]:
+    """What a value may mean, the most literal reading first."""
+    yield value
+    if not isinstance(value, str):
+        return
+    if value.lower() in ("none", "null"):
+        yield None
+    with suppress(ValueError):
+        yield json.loads(value)
+    yield [part.strip() for part in value.strip("[]").split(",")]
+
+
+def spell(value: Any) -> str:
+    """A value as `--set` takes it."""
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(spell, value)) + "]"
+    if isinstance(value, bool) or value is None:
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)
