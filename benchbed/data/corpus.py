@@ -7,6 +7,7 @@ import numpy as np
 from benchbed.data.catalogue import Catalogue
 
 TRAIN, VALID, TEST = 0, 1, 2
+PART_NAMES = ("train", "valid", "test")
 
 
 @dataclass(frozen=True, eq=False)

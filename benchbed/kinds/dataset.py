@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from typing_extensions import TypeVar
 
+from benchbed.data.download import RawFiles
 from benchbed.kinds.plugin import Plugin
 from benchbed.settings import Params, setting
 
@@ -36,6 +38,10 @@ class Tables:
     """`user`, `item`: the published negatives that each user's test item is ranked among."""
     notes: list[str] = field(default_factory=list)
     """What the user should know about how the files were read."""
+    day_first: bool | None = None
+    """How to read a time such as 01/02/2020. By default the other rows must settle it."""
+    place: Callable[[int], str] = field(default=lambda row: f"Row {row + 1} of the interactions")
+    """Names the origin of a row of `interactions`, counted from 0, in a message."""
 
 
 D = TypeVar("D", bound=DatasetParams, default=DatasetParams)
@@ -43,6 +49,9 @@ D = TypeVar("D", bound=DatasetParams, default=DatasetParams)
 
 class Dataset(Plugin[D]):
     """A source of interactions."""
+
+    raw: ClassVar[RawFiles | None] = None
+    """Published files. Declaring them provides `files` and `available`."""
 
     def load(self) -> Tables:
         """Read the data."""
@@ -53,8 +62,8 @@ class Dataset(Plugin[D]):
 
         The prepared data is cached until one of them changes. With none, nothing is cached.
         """
-        return []
+        return self.raw.fetch() if self.raw else []
 
     def available(self) -> bool:
         """Whether the data is at hand with no download. A bare `tune` takes only such data."""
-        return True
+        return self.raw is None or self.raw.present()

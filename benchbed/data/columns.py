@@ -1,0 +1,90 @@
+"""Turning columns of any type into ids, labels and numbers."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from benchbed.data.catalogue import MISSING
+
+
+class BadValue(Exception):
+    """A fault in one row. Whoever knows the file turns `row` into a line number."""
+
+    def __init__(self, row: int, reason: str) -> None:
+        super().__init__(reason)
+        self.row = int(row)
+
+
+def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's position among the column's distinct texts, ordered by length and then text."""
+    codes, values = pd.factorize(column)
+    texts = [value if type(value) is str else _as_text(value) for value in values.tolist()]
+    if (codes < 0).any():
+        texts.append(MISSING)
+    ordered = in_index_order(set(texts))
+    return positions(texts, ordered)[codes], ordered
+
+
+def in_index_order(ids: set[str]) -> list[str]:
+    return sorted(sorted(ids), key=len)
+
+
+def positions(texts: list[str], among: list[str]) -> np.ndarray:
+    """Where each text is `among` distinct ones, or -1."""
+    return pd.Index(among, dtype=object).get_indexer(pd.Index(texts, dtype=object)).astype(np.int32)
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def as_texts(column: pd.Series) -> list[str]:
+    """Each row's text; `""` where there is none."""
+    codes, texts = distinct_texts(column)
+    return [texts[code] for code in codes.tolist()]
+
+
+def as_ids(column: pd.Series, side: str) -> tuple[np.ndarray, list[str]]:
+    """As `distinct_texts`, for a column in which every row needs an exact value."""
+    if column.dtype.kind == "f":
+        values = column.to_numpy(
+            column.dtype.str if column.dtype == "float32" else float, na_value=0
+        )
+        rounded = np.abs(values) >= 2.0 ** (np.finfo(values.dtype).nmant + 1)
+        if rounded.any():
+            reason = f"the {side} id is a float too large to be exact. Read ids as text"
+            raise BadValue(rounded.argmax(), reason)
+    codes, ids = distinct_texts(column)
+    if ids[:1] == [MISSING]:
+        raise BadValue(codes.argmin(), f"the {side} id is empty")
+    return codes, ids
+
+
+_NO_VALUE = ("", "-", "na", "n/a", "nan", "nat", "null", "none", "\\n", "#n/a")
+_TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+
+
+def as_arrow_text(column: pd.Series) -> pa.ChunkedArray:
+    """The column's trimmed text, null where it is blank or spells a missing value."""
+    if column.dtype == object:
+        column = column.astype("string")
+    text = pc.utf8_trim_whitespace(pa.chunked_array(pa.array(column)).cast(pa.string()))
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(_NO_VALUE)), None, text)
+
+
+def as_ratings(column: pd.Series) -> np.ndarray:
+    """float64, NaN where there is none. Text may have decimal commas, or be true and false."""
+    if column.dtype.kind in "iufb":
+        return column.to_numpy(float, na_value=np.nan)
+    codes, texts = distinct_texts(column)
+    spelt = pd.Series(texts, dtype=object).str.strip().str.lower()
+    cleaned = spelt.replace(_TRUTH).str.replace(",", ".").str.replace("−", "-")
+    numbers = pd.to_numeric(cleaned, errors="coerce").to_numpy(float)
+    bad = ~np.isfinite(numbers) & ~spelt.isin(_NO_VALUE).to_numpy()
+    if bad.any():
+        row = bad[codes].argmax()
+        raise BadValue(row, f"the rating {texts[codes[row]][:40]!r} is not a number")
+    return numbers[codes]

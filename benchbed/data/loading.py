@@ -1,0 +1,65 @@
+"""From what the user named, to a corpus."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from benchbed import registry
+from benchbed.data.cache import cached
+from benchbed.data.corpus import Corpus
+from benchbed.errors import BenchbedError, PluginError
+from benchbed.kinds.dataset import Dataset, DatasetParams
+from benchbed.results.record import Origin
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(eq=False)
+class DataSource:
+    """A dataset with its settings, not yet read."""
+
+    name: str
+    """The name in records and on boards."""
+    plugin: Dataset[Any]
+    origin: Origin | None = None
+    """Where the plugin's code comes from; None for the user's own tables."""
+    _corpus: Corpus | None = field(default=None, repr=False)
+
+    @property
+    def params(self) -> DatasetParams:
+        params: DatasetParams = self.plugin.params
+        return params
+
+    def load(self) -> Corpus:
+        """The corpus, from the cache if nothing has changed."""
+        if self._corpus is None:
+            try:
+                version = str(self.origin.hash if self.origin else "")
+                self._corpus = cached(self.plugin, version, self._read)
+            except BenchbedError:
+                raise
+            except Exception as error:
+                if self.origin is None:
+                    raise
+                raise PluginError(
+                    f"The dataset {self.name!r} failed to load: {type(error).__name__}: {error}"
+                ) from error
+        return self._corpus
+
+    def _read(self) -> Corpus:
+        from benchbed.data.prepare import prepare  # Imports pandas, which a cached load spares.
+
+        return prepare(self.plugin.load(), self.params)
+
+
+def resolve_dataset(
+    source: str | Path | pd.DataFrame | type, settings: Mapping[str, Any]
+) -> DataSource:
+    """The dataset that a name, path, `file.py:Class`, class or DataFrame stands for."""
+    entry = registry.resolve("dataset", str(source) if isinstance(source, Path) else source)
+    params = entry.cls.settings_type.parse(settings, entry.name)
+    return DataSource(entry.name, entry.cls(params), entry.origin)

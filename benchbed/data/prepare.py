@@ -1,0 +1,230 @@
+"""From a dataset's tables to a corpus: filter by rating, merge repeats, k-core, number."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from benchbed.data.columns import (
+    BadValue,
+    as_ids,
+    as_ratings,
+    distinct_texts,
+    in_index_order,
+    positions,
+)
+from benchbed.data.corpus import PART_NAMES, TEST, TRAIN, Corpus
+from benchbed.data.describe import describe
+from benchbed.data.fingerprint import fingerprint
+from benchbed.data.times import UnusableTimes, as_times
+from benchbed.errors import PluginError, UserError
+from benchbed.kinds.dataset import DatasetParams, Tables
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """Rows of (user, item), as positions in two lists of ids."""
+
+    user_ids: list[str]
+    item_ids: list[str]
+    users: np.ndarray
+    items: np.ndarray
+    times: np.ndarray | None = None
+    parts: np.ndarray | None = None
+
+    @classmethod
+    def read(cls, table: pd.DataFrame) -> Self:
+        users, user_ids = as_ids(table["user"], "user")
+        items, item_ids = as_ids(table["item"], "item")
+        return cls(user_ids, item_ids, users, items)
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        arrays = {name: getattr(self, name) for name in ("users", "items", "times", "parts")}
+        return replace(self, **{name: a[rows] for name, a in arrays.items() if a is not None})
+
+    def keys(self) -> np.ndarray:
+        return self.users.astype(np.int64) * len(self.item_ids) + self.items
+
+    def among(self, user_ids: list[str], item_ids: list[str]) -> Self:
+        """The same rows numbered by other lists, with -1 for an id that they lack."""
+        users = positions(self.user_ids, user_ids)[self.users]
+        items = positions(self.item_ids, item_ids)[self.items]
+        return replace(self, user_ids=user_ids, item_ids=item_ids, users=users, items=items)
+
+
+def prepare(tables: Tables, params: DatasetParams) -> Corpus:
+    """The corpus that these tables hold. The order of their rows changes nothing."""
+    _require_columns(tables)
+    notes = list(tables.notes)
+    pairs, time_problem = _read_rows(tables, params.min_rating, notes)
+    pairs = _k_core(_merge_repeats(pairs, notes), params.k_core, notes)
+    pairs = pairs.among(_used(pairs.user_ids, pairs.users), _used(pairs.item_ids, pairs.items))
+    _require_train_and_test(pairs)
+    negatives = None
+    if tables.negatives is not None:
+        pairs, negatives = _add_negatives(pairs, tables.negatives, notes)
+    catalogue = describe(pairs.user_ids, pairs.item_ids, tables, notes)
+    optional = {"times": pairs.times, "parts": pairs.parts, "negatives": negatives}
+    return Corpus(
+        catalogue,
+        pairs.users,
+        pairs.items,
+        fingerprint(catalogue, users=pairs.users, items=pairs.items, **optional),
+        pairs.times,
+        pairs.parts,
+        negatives,
+        time_problem,
+        tuple(notes),
+    )
+
+
+def _require_columns(tables: Tables) -> None:
+    if not isinstance(tables, Tables):
+        raise PluginError(f"A dataset's load() must return Tables, not {type(tables).__name__}.")
+    both = ("user", "item")
+    needs = {"interactions": both, "negatives": both, "users": ("user",), "items": ("item",)}
+    for name, columns in needs.items():
+        table = getattr(tables, name)
+        if table is None and name != "interactions":
+            continue
+        if not (isinstance(table, pd.DataFrame) and set(columns) <= set(table.columns)):
+            wanted = " and ".join(map(repr, columns))
+            raise PluginError(f"Tables.{name} must be a DataFrame whose columns include {wanted}.")
+    if tables.interactions.empty:
+        raise UserError("The data has no interactions.")
+
+
+def _read_rows(
+    tables: Tables, min_rating: float | None, notes: list[str]
+) -> tuple[_Pairs, str | None]:
+    """The rows that count as interactions, and why their times are unusable, if they are."""
+    table, time_problem = tables.interactions, None
+    try:
+        pairs = _Pairs.read(table)
+        if "part" in table:
+            pairs = replace(pairs, parts=_as_parts(table["part"]))
+        ratings = as_ratings(table["rating"]) if "rating" in table else None
+        if "time" in table:
+            try:
+                pairs = replace(pairs, times=as_times(table["time"], tables.day_first))
+            except UnusableTimes as fault:
+                time_problem = f"{tables.place(fault.row)}: {fault}."
+                notes.append(f"Times are not used. {time_problem}")
+    except BadValue as fault:
+        raise UserError(f"{tables.place(fault.row)}: {fault}.") from None
+    return _keep_liked(pairs, ratings, min_rating, notes), time_problem
+
+
+def _as_parts(column: pd.Series) -> np.ndarray:
+    codes, names = distinct_texts(column)
+    parts = positions(names, list(PART_NAMES)).astype(np.int8)[codes]
+    if parts.min() < 0:
+        name = names[codes[parts.argmin()]]
+        raise BadValue(parts.argmin(), f"the part {name!r} is not train, valid or test")
+    return parts
+
+
+def _keep_liked(
+    pairs: _Pairs, ratings: np.ndarray | None, min_rating: float | None, notes: list[str]
+) -> _Pairs:
+    if ratings is None:
+        if min_rating is not None:
+            raise UserError("data.min_rating needs ratings, and this data has none.")
+        return pairs
+    scale = pd.Series(pd.unique(ratings)).dropna()
+    if min_rating is not None:
+        keep, why = ratings >= min_rating, f"not rated {min_rating:g} or more"
+    elif set(scale[:3]) in ({0, 1}, {-1, 1}):
+        keep, why = ratings != scale.min(), f"labelled {scale.min():g} rather than 1"
+    else:
+        return pairs
+    if not keep.any():
+        raise UserError(
+            f"data.min_rating={min_rating:g} leaves 0 of {len(pairs):,} rows: "
+            f"the highest rating is {scale.max():g}."
+        )
+    if not keep.all():
+        notes.append(f"Left out {(~keep).sum():,} of {len(pairs):,} rows, {why}.")
+    return pairs[keep]
+
+
+def _merge_repeats(pairs: _Pairs, notes: list[str]) -> _Pairs:
+    """Sort by user and item, and keep each pair once, at its first time and earliest part."""
+    keys = pairs.keys()
+    order = np.argsort(keys)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    merged = pairs[order[starts]]
+    if len(merged) == len(pairs):
+        return merged
+    notes.append(f"Merged repeated pairs: {len(pairs):,} rows hold {len(merged):,} distinct ones.")
+    if pairs.times is not None:
+        merged = replace(merged, times=np.minimum.reduceat(pairs.times[order], starts))
+    if pairs.parts is not None:
+        merged = replace(merged, parts=np.minimum.reduceat(pairs.parts[order], starts))
+        if shared := (np.maximum.reduceat(pairs.parts[order], starts) != merged.parts).sum():
+            notes.append(f"Pairs in several parts count in the earliest only: {shared:,}.")
+    return merged
+
+
+def _k_core(pairs: _Pairs, k: int, notes: list[str]) -> _Pairs:
+    core = pairs
+    while k > 1 and len(core):
+        keep = (np.bincount(core.users) >= k)[core.users] & (np.bincount(core.items) >= k)[
+            core.items
+        ]
+        if keep.all():
+            break
+        core = core[keep]
+    if not len(core):
+        raise UserError(
+            f"data.k_core={k} leaves 0 of {len(pairs):,} interactions "
+            f"({len(pd.unique(pairs.users)):,} users, {len(pd.unique(pairs.items)):,} items). "
+            "Lower it."
+        )
+    if len(core) < len(pairs):
+        notes.append(f"The {k}-core keeps {len(core):,} of {len(pairs):,} interactions.")
+    return core
+
+
+def _used(ids: list[str], codes: np.ndarray) -> list[str]:
+    return [ids[code] for code in np.flatnonzero(np.bincount(codes)).tolist()]
+
+
+def _require_train_and_test(pairs: _Pairs) -> None:
+    for part in (TRAIN, TEST):
+        if pairs.parts is not None and part not in pairs.parts:
+            raise UserError(
+                f"The ready split has no {PART_NAMES[part]} pairs left once rows are filtered "
+                "and pairs in several parts are counted in the earliest."
+            )
+
+
+def _add_negatives(
+    pairs: _Pairs, table: pd.DataFrame, notes: list[str]
+) -> tuple[_Pairs, np.ndarray]:
+    """The pairs, with the negatives' items in their catalogue, and each user's negatives."""
+    if pairs.parts is None:
+        raise PluginError("Tables.negatives needs a `part` column that marks the test items.")
+    try:
+        listed = _Pairs.read(table)
+    except BadValue as fault:
+        raise UserError(f"Row {fault.row + 1} of the negatives: {fault}.") from None
+    listed = listed.among(pairs.user_ids, listed.item_ids)
+    listed = listed[listed.users >= 0]
+    if not len(listed):
+        raise UserError("The negatives name none of the interactions' users.")
+    targets = pairs.parts == TEST
+    item_ids = in_index_order({*pairs.item_ids, *_used(listed.item_ids, listed.items)})
+    pairs, listed = pairs.among(pairs.user_ids, item_ids), listed.among(pairs.user_ids, item_ids)
+    distinct = _merge_repeats(listed, [])
+    distinct = distinct[~np.isin(distinct.keys(), pairs[targets].keys())]
+    if repeats := len(listed) - len(distinct):
+        notes.append(f"Negatives that repeat the test item or each other count once: {repeats:,}.")
+    counts = np.bincount(distinct.users, minlength=len(pairs.user_ids))
+    negatives = np.full((len(counts), counts.max()), -1, dtype=np.int32)
+    negatives[np.arange(counts.max()) < counts[:, None]] = distinct.items
+    return pairs, negatives

@@ -1,0 +1,78 @@
+"""Reading a publisher's file, whose layout and encoding are known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from benchbed.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+UNIT_SEPARATOR = "\x1f"
+
+
+def read_columns(
+    path: Path,
+    separator: str,
+    columns: Mapping[str, type],
+    *,
+    header: bool = False,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    """The `columns` (each `int`, `float` or `str`) of a delimited file.
+
+    With a `header` they are picked by name; without, they are all of the file's, in order.
+    """
+    import pandas as pd
+
+    chunks = read_chunks(path, separator, columns, header=header, encoding=encoding)
+    return pd.concat(chunks, ignore_index=True)
+
+
+def read_chunks(
+    path: Path,
+    separator: str,
+    columns: Mapping[str, type],
+    *,
+    header: bool = False,
+    encoding: str = "utf-8",
+) -> Iterator[pd.DataFrame]:
+    """As `read_columns`, a few megabytes at a time."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    types = {int: pa.int64(), float: pa.float64(), str: pa.string()}
+    source, names, delimiter = path, list(columns), separator
+    if separator == "::" and str not in columns.values():
+        # Numbers hold no colon, so this skips a copy of the file.
+        delimiter, names = ":", [part for name in names for part in (name, "")][:-1]
+    elif separator == "::":
+        delimiter = UNIT_SEPARATOR
+        source = pa.BufferReader(path.read_bytes().replace(b"::", delimiter.encode()))
+    quoted = separator == ","
+    try:
+        batches = csv.open_csv(
+            source,
+            csv.ReadOptions(
+                column_names=None if header else names,
+                encoding=encoding,
+                block_size=8 << 20,
+                use_threads=False,  # Only then does an error give its row.
+            ),
+            csv.ParseOptions(
+                delimiter=delimiter, quote_char='"' if quoted else False, newlines_in_values=quoted
+            ),
+            csv.ConvertOptions(
+                column_types={name: types[kind] for name, kind in columns.items()},
+                include_columns=list(columns),
+                null_values=[""],
+            ),
+        )
+        yield batches.schema.empty_table().to_pandas()
+        for batch in batches:
+            yield batch.to_pandas()
+    except (pa.ArrowInvalid, pa.ArrowKeyError, UnicodeError) as error:
+        raise UserError(f"{path} is not as its publisher wrote it: {error}") from None
