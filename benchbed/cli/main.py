@@ -4,6 +4,10 @@ import sys
 
 import typer
 
+from benchbed.cli.data import data
+from benchbed.cli.list import list_plugins
+from benchbed.cli.run import run
+from benchbed.cli.show import show
 from benchbed.errors import BenchbedError
 from benchbed.terminal import say
 
@@ -14,6 +18,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run)
+app.command("list")(list_plugins)
+app.command()(show)
+app.command()(data)
 
 
 def main() -> None:

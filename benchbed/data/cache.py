@@ -21,6 +21,7 @@ from benchbed.kinds.dataset import Dataset
 from benchbed.terminal import say
 
 _CORPUS_ARRAYS = ("users", "items", "times", "parts", "negatives")
+_CORPUS_TEXTS = ("fingerprint", "time_problem", "notes", "layout")
 _CATALOGUE_ARRAYS = ("user_hashes", "item_hashes", "years")
 _CATALOGUE_TEXTS = ("user_ids", "item_ids", "category_names", "titles")
 
@@ -72,7 +73,7 @@ def _pack(corpus: Corpus) -> dict[str, Any]:
     catalogue = corpus.catalogue
     arrays = {name: getattr(corpus, name) for name in _CORPUS_ARRAYS}
     arrays |= {name: getattr(catalogue, name) for name in _CATALOGUE_ARRAYS}
-    texts = {name: getattr(corpus, name) for name in ("fingerprint", "time_problem", "notes")}
+    texts = {name: getattr(corpus, name) for name in _CORPUS_TEXTS}
     texts |= {name: getattr(catalogue, name) for name in _CATALOGUE_TEXTS}
     if (attributes := catalogue.attributes) is not None:
         arrays["attribute_codes"] = attributes.codes
@@ -100,5 +101,6 @@ def _unpack(arrays: dict[str, Any]) -> Corpus:
         fingerprint=texts["fingerprint"],
         time_problem=texts["time_problem"],
         notes=tuple(texts["notes"]),
+        layout=tuple(texts["layout"]),
         **{name: arrays[name] for name in _CORPUS_ARRAYS if name in arrays},
     )

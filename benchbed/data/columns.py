@@ -80,7 +80,7 @@ def as_ratings(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "iufb":
         return column.to_numpy(float, na_value=np.nan)
     codes, texts = distinct_texts(column)
-    spelt = pd.Series(texts, dtype=object).str.strip().str.lower()
+    spelt = pd.Series(texts, dtype=object).str.normalize("NFKC").str.strip().str.lower()
     cleaned = spelt.replace(_TRUTH).str.replace(",", ".").str.replace("−", "-")
     numbers = pd.to_numeric(cleaned, errors="coerce").to_numpy(float)
     bad = ~np.isfinite(numbers) & ~spelt.isin(_NO_VALUE).to_numpy()

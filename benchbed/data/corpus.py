@@ -31,6 +31,8 @@ class Corpus:
     """Why the data's times are unusable. A split that needs them is refused with this text."""
     notes: tuple[str, ...] = ()
     """What was merged, dropped or assumed on the way here."""
+    layout: tuple[str, ...] = ()
+    """Which files and columns were read."""
 
     @property
     def n_users(self) -> int:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from benchbed.data.text import read_text
+from benchbed.data.text import read_utf8
 from benchbed.errors import UserError
 
 if TYPE_CHECKING:
@@ -15,18 +16,35 @@ if TYPE_CHECKING:
 
 def read_item_lists(path: Path, encoding: str | None = None) -> pd.DataFrame:
     """The `user` and `item` pairs of a file whose lines are `user item item ...`."""
-    return _pairs(read_text(path, encoding)[0].splitlines())
+    return _pairs(_lines(path, encoding))
 
 
 def read_negatives(path: Path, encoding: str | None = None) -> pd.DataFrame:
     """The `user` and `item` negatives of a file whose lines are `(user,target) item item ...`."""
     lines = []
-    for number, line in enumerate(read_text(path, encoding)[0].splitlines(), 1):
+    for number, line in enumerate(_lines(path, encoding), 1):
         if found := re.match(r"\s*\(\s*([^\s,]+)\s*,[^)]+\)", line):
             lines.append(f"{found[1]} {line[found.end() :]}")
         elif line.strip():
             raise UserError(f"{path}, line {number}: it does not start with (user,item).")
     return _pairs(lines)
+
+
+def holds_item_lists(path: Path, encoding: str | None = None) -> bool:
+    """Whether a file gives each user one line, as a table of training pairs never does."""
+    users = set()
+    for line in io.BytesIO(read_utf8(path, encoding)[0]):
+        if words := line.split(maxsplit=1):
+            if words[0] in users or (
+                not users and re.search(rb"[,;|]|::|(?i:item)(_?id)?\b", line)
+            ):
+                return False
+            users.add(words[0])
+    return True
+
+
+def _lines(path: Path, encoding: str | None) -> list[str]:
+    return read_utf8(path, encoding)[0].decode().split("\n")
 
 
 def _pairs(lines: list[str]) -> pd.DataFrame:

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 from benchbed import registry
 from benchbed.data.cache import cached
 from benchbed.data.corpus import Corpus
+from benchbed.data.own.dataset import OwnData
+from benchbed.data.own.files import existing, name_of
 from benchbed.errors import BenchbedError, PluginError
 from benchbed.kinds.dataset import Dataset, DatasetParams
 from benchbed.results.record import Origin
@@ -60,6 +62,22 @@ def resolve_dataset(
     source: str | Path | pd.DataFrame | type, settings: Mapping[str, Any]
 ) -> DataSource:
     """The dataset that a name, path, `file.py:Class`, class or DataFrame stands for."""
+    if not isinstance(source, str | Path | type):
+        return DataSource("dataframe", OwnData.of(source, settings))
+    if not isinstance(source, type) and (path := _as_path(source)):
+        return DataSource(name_of(path), OwnData.of(path, settings))
     entry = registry.resolve("dataset", str(source) if isinstance(source, Path) else source)
     params = entry.cls.settings_type.parse(settings, entry.name)
     return DataSource(entry.name, entry.cls(params), entry.origin)
+
+
+def _as_path(source: str | Path) -> Path | None:
+    """The user's own file or folder, unless `source` stands for a plugin."""
+    text, path = str(source), Path(source).expanduser()
+    if not text or text.endswith(".py") or ".py:" in text:
+        return None
+    if isinstance(source, str) and text.lower() in map(str.lower, registry.names("dataset")):
+        return None
+    if isinstance(source, Path) or path.exists() or path.suffix or path.name != text:
+        return existing(path)
+    return None

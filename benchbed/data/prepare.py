@@ -1,5 +1,7 @@
 """From a dataset's tables to a corpus: filter by rating, merge repeats, k-core, number."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -60,7 +62,7 @@ def prepare(tables: Tables, params: DatasetParams) -> Corpus:
     """The corpus that these tables hold. The order of their rows changes nothing."""
     _require_columns(tables)
     notes = list(tables.notes)
-    pairs, time_problem = _read_rows(tables, params.min_rating, notes)
+    pairs, time_problem = _read_rows(tables, params, notes)
     pairs = _k_core(_merge_repeats(pairs, notes), params.k_core, notes)
     pairs = pairs.among(_used(pairs.user_ids, pairs.users), _used(pairs.item_ids, pairs.items))
     _require_train_and_test(pairs)
@@ -79,6 +81,7 @@ def prepare(tables: Tables, params: DatasetParams) -> Corpus:
         negatives,
         time_problem,
         tuple(notes),
+        tuple(tables.layout),
     )
 
 
@@ -99,24 +102,33 @@ def _require_columns(tables: Tables) -> None:
 
 
 def _read_rows(
-    tables: Tables, min_rating: float | None, notes: list[str]
+    tables: Tables, params: DatasetParams, notes: list[str]
 ) -> tuple[_Pairs, str | None]:
     """The rows that count as interactions, and why their times are unusable, if they are."""
+
+    @contextmanager
+    def naming_the_row(setting: str = "") -> Iterator[None]:
+        try:
+            yield
+        except BadValue as fault:
+            remedy = f" Mend it, or set data.{setting}=none." if hasattr(params, setting) else ""
+            raise UserError(f"{tables.place(fault.row)}: {fault}.{remedy}") from None
+
     table, time_problem = tables.interactions, None
-    try:
+    with naming_the_row():
         pairs = _Pairs.read(table)
         if "part" in table:
             pairs = replace(pairs, parts=_as_parts(table["part"]))
+    with naming_the_row("rating_column"):
         ratings = as_ratings(table["rating"]) if "rating" in table else None
-        if "time" in table:
-            try:
+    with naming_the_row("time_column"):
+        try:
+            if "time" in table:
                 pairs = replace(pairs, times=as_times(table["time"], tables.day_first))
-            except UnusableTimes as fault:
-                time_problem = f"{tables.place(fault.row)}: {fault}."
-                notes.append(f"Times are not used. {time_problem}")
-    except BadValue as fault:
-        raise UserError(f"{tables.place(fault.row)}: {fault}.") from None
-    return _keep_liked(pairs, ratings, min_rating, notes), time_problem
+        except UnusableTimes as fault:
+            time_problem = f"{tables.place(fault.row)}: {fault}."
+            notes.append(f"Times are not used. {time_problem}")
+    return _keep_liked(pairs, ratings, params.min_rating, notes), time_problem
 
 
 def _as_parts(column: pd.Series) -> np.ndarray:

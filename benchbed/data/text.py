@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import math
 import re
 import zlib
 from contextlib import ExitStack
@@ -14,27 +15,33 @@ from benchbed.errors import UserError
 
 MOST_BYTES = 4 * 10**9
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
-# A table has too little prose to tell every code page apart, so only the common ones compete.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# In order of trust. Ids are not prose, so how odd they look says nothing about the encoding.
+ENCODINGS = ["ascii", "utf_8", "utf_32", "utf_16", "cp1252"]
 
 
-def read_text(path: Path, encoding: str | None = None) -> tuple[str, str]:
-    """The text, and the encoding that it was in."""
+def read_utf8(path: Path, encoding: str | None = None) -> tuple[bytes, str]:
+    """The text as UTF-8 with plain line ends, and the encoding that it was in."""
     from charset_normalizer import from_bytes
 
     candidates = [encoding] if encoding else ENCODINGS
-    match = from_bytes(read_bytes(path), cp_isolation=candidates, preemptive_behaviour=False).best()
-    if match is None:
+    matches = from_bytes(
+        _read_bytes(path), threshold=math.inf, cp_isolation=candidates, preemptive_behaviour=False
+    )
+    trust = {name: -position for position, name in enumerate(candidates)}
+    match = max(matches, key=lambda match: trust.get(match.encoding, 0), default=None)
+    if match is None or str(match).count("\0", 0, 40) > 3:
         raise UserError(
-            f"{path} is not text in {encoding or 'a common encoding'}. "
+            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
             "Save it as UTF-8, or name its encoding with data.encoding."
         )
-    return str(match), match.encoding
+    text, encoding = str(match).removeprefix("\ufeff").encode(), match.encoding
+    del match, matches  # They hold two more copies of the file.
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), encoding
 
 
-def read_bytes(path: Path) -> bytes:
+def _read_bytes(path: Path) -> bytes:
     """The file's content, decompressed."""
-    refuse_oversized(path, path.stat().st_size)
+    _refuse_oversized(path, path.stat().st_size)
     with path.open("rb") as file, ExitStack() as stack:
         start = file.read(10)
         file.seek(0)
@@ -45,13 +52,13 @@ def read_bytes(path: Path) -> bytes:
             blocks, size = [], 0
             while block := stream.read(1 << 24):
                 blocks.append(block)
-                refuse_oversized(path, size := size + len(block))
+                _refuse_oversized(path, size := size + len(block))
         except (OSError, EOFError, RuntimeError, BadZipFile, lzma.LZMAError, zlib.error) as error:
             raise UserError(f"{path} cannot be decompressed: {error}") from None
     return b"".join(blocks)
 
 
-def refuse_oversized(path: Path, size: int) -> None:
+def _refuse_oversized(path: Path, size: int) -> None:
     if size > MOST_BYTES:
         raise UserError(
             f"{path} holds over {MOST_BYTES / 1e9:g} GB, the limit for one file. "
@@ -82,6 +89,6 @@ def _decompressing(path: Path, file: Any, start: bytes) -> Any:
         ]
         if len(members) != 1:
             raise UserError(f"{path} holds {len(members)} files. Unpack it, and name one of them.")
-        refuse_oversized(path, members[0].file_size)
+        _refuse_oversized(path, members[0].file_size)
         return archive.open(members[0])
     return None

@@ -32,6 +32,8 @@ def as_times(column: pd.Series, day_first: bool | None = None) -> np.ndarray:
             text[:100].cast(kind)
             values = text.cast(kind).to_numpy()
             return values.astype(np.int64) if values.dtype.kind == "M" else _from_numbers(values)
+    if (grouped := pc.match_substring_regex(text, _GROUPED)).to_numpy().any():
+        text = pc.if_else(grouped, pc.replace_substring_regex(text, r"\D", ""), text)
     numbers = pc.match_substring_regex(text, _NUMBER).to_numpy()
     if numbers.mean() > 0.5:
         _refuse_any(~numbers, text, "is not a number, as the other times are")
@@ -41,6 +43,7 @@ def as_times(column: pd.Series, day_first: bool | None = None) -> np.ndarray:
 
 
 _NUMBER = r"^[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?$"
+_GROUPED = r"^\d{1,3}([,.' \x{a0}\x{202f}]\d{3}){2,}$"
 _YEAR_LAST = r"^(?P<first>\d\d?)(?P<mark>[./-]) ?(?P<second>\d\d?)[./-] ?(?P<year>\d\d(?:\d\d)?)\b"
 _MOST_SPELLINGS = 24
 

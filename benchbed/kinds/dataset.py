@@ -37,7 +37,9 @@ class Tables:
     negatives: pd.DataFrame | None = None
     """`user`, `item`: the published negatives that each user's test item is ranked among."""
     notes: list[str] = field(default_factory=list)
-    """What the user should know about how the files were read."""
+    """What the user should know about how the files were read. Every run prints these."""
+    layout: list[str] = field(default_factory=list)
+    """Which files and columns were read, for `benchbed data` to show."""
     day_first: bool | None = None
     """How to read a time such as 01/02/2020. By default the other rows must settle it."""
     place: Callable[[int], str] = field(default=lambda row: f"Row {row + 1} of the interactions")

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import model_validator
 
 from benchbed.api import Dataset, DatasetParams, Tables, setting
-from benchbed_plugins.datasets.ages import BANDS
 
+AGES = (1, 18, 25, 35, 45, 50, 56)
 GENRES = ("Action", "Comedy", "Crime", "Drama", "Fantasy", "Horror", "Romance", "Western")
 OCCUPATIONS = ("baker", "clerk", "farmer", "nurse", "pilot", "student", "tailor", "teacher")
 ADJECTIVES = ("Silent", "Crimson", "Hollow", "Distant", "Paper", "Winter", "Lucky", "Last")
@@ -60,7 +60,7 @@ class Demo(Dataset[Settings]):
         people = {
             "user": np.arange(params.users) + 1,
             "gender": leaning(("F", "M"), user_groups, 0.6),
-            "age": leaning(BANDS, user_groups, 0.7),
+            "age": leaning(AGES, user_groups, 0.7),
             "occupation": leaning(OCCUPATIONS, user_groups, 0.7),
             "zip": [f"{region}{random.randint(10_000):04}" for region in regions],
         }

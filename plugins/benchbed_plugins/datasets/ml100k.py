@@ -1,7 +1,6 @@
 """MovieLens 100K."""
 
-from benchbed.api import Dataset, Tables, read_columns
-from benchbed_plugins.datasets.ages import age_bands
+from benchbed.api import Dataset, Tables, age_bands, read_columns
 from benchbed_plugins.datasets.movielens import RATINGS, release
 
 

@@ -1,0 +1,1 @@
+"""Users' own data: recognising the files, their layout and their columns."""
