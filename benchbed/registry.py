@@ -43,13 +43,25 @@ def resolve(kind: str, wanted: str | type) -> Entry:
     """The plugin that a name, a `path/to/file.py:Class` or a class stands for."""
     if isinstance(wanted, type):
         return _from_class(kind, wanted)
-    if wanted.endswith(".py") or ".py:" in wanted:
-        return _from_file(kind, wanted)
+    if _is_file(wanted):
+        return _from_class(kind, _class_in(wanted, (_base(kind),), kind))
     registered = _entry_points()[kind]
     name = wanted if wanted in registered else wanted.lower()
     if name not in registered:
         raise unknown_name(kind, wanted, registered)
     return _from_entry_points(kind, registered[name])
+
+
+def find(wanted: str) -> list[Entry]:
+    """The plugins of any kind that a name or a `path/to/file.py:Class` stands for."""
+    if _is_file(wanted):
+        cls = _class_in(wanted, tuple(map(_base, GROUPS)), "plugin")
+        kinds = [kind for kind in GROUPS if issubclass(cls, _base(kind))]
+    else:
+        kinds = [kind for kind in GROUPS if {wanted, wanted.lower()} & set(names(kind))]
+    if not kinds:
+        raise unknown_name("plugin", wanted, {name for kind in GROUPS for name in names(kind)})
+    return [resolve(kind, wanted) for kind in kinds]
 
 
 def survey(kind: str) -> Iterator[tuple[str, Entry | BenchbedError]]:
@@ -116,7 +128,11 @@ def _from_class(kind: str, cls: type) -> Entry:
     return Entry(kind, cls.__name__, cls, origin)
 
 
-def _from_file(kind: str, wanted: str) -> Entry:
+def _is_file(wanted: str) -> bool:
+    return wanted.endswith(".py") or ".py:" in wanted
+
+
+def _class_in(wanted: str, bases: tuple[type, ...], kind: str) -> type:
     location, _, class_name = (wanted + ":" * wanted.endswith(".py")).rpartition(":")
     path = Path(location).expanduser().resolve()
     if not path.is_file():
@@ -127,7 +143,7 @@ def _from_file(kind: str, wanted: str) -> Entry:
         for name, value in vars(module).items()
         if isinstance(value, type)
         and value.__module__ == module.__name__
-        and issubclass(value, _base(kind))
+        and issubclass(value, bases)
     }
     if not class_name and len(classes) == 1:
         (class_name,) = classes
@@ -135,8 +151,10 @@ def _from_file(kind: str, wanted: str) -> Entry:
         raise UserError(f"Name the {kind} class, as in {location}:{next(iter(classes), 'Name')}.")
     if not hasattr(module, class_name):
         raise unknown_name(f"{kind} class in {location}:", class_name, classes)
-    _require_kind(kind, getattr(module, class_name), class_name)
-    return _from_class(kind, getattr(module, class_name))
+    cls = getattr(module, class_name)
+    if not (isinstance(cls, type) and issubclass(cls, bases)):
+        raise PluginError(f"{class_name} does not subclass a {kind} class of benchbed.api.")
+    return cls
 
 
 def _import_file(path: Path) -> ModuleType:

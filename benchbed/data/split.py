@@ -1,0 +1,126 @@
+"""A corpus cut into train, validation and test, and the tools that protocols cut it with."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from benchbed.data.corpus import TEST, TRAIN, VALID, Corpus
+from benchbed.data.trainset import TrainSet
+from benchbed.errors import Unfit
+from benchbed.hashing import hash_pairs
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One evaluation: what the users have been seen with, and what is to be found."""
+
+    known: TrainSet
+    targets: csr_array
+    """users × items, ones."""
+    fitted: TrainSet
+    """What the model learns from: `known`, except when it is tested with no refit."""
+    negatives: np.ndarray | None = None
+    """users × most, padded with -1, for protocols that rank among samples."""
+
+    @cached_property
+    def users(self) -> np.ndarray:
+        """Who is averaged: the users with a target, and with something in the fitted data."""
+        return np.flatnonzero(_has_any(self.targets) & _has_any(self.fitted.matrix))
+
+    def counts(self) -> dict[str, int]:
+        matrix = self.fitted.matrix
+        return {
+            "users": len(self.users),
+            "cold_users": int(_has_any(self.targets).sum()) - len(self.users),
+            "cold_items": int((np.bincount(matrix.indices, minlength=matrix.shape[1]) == 0).sum()),
+            "saturated_users": int((np.diff(matrix.indptr) == matrix.shape[1]).sum()),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    valid: Fold
+    """Knows the training part."""
+    test: Fold
+    """Knows the training and validation parts."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about how the data was cut."""
+
+    @classmethod
+    def from_parts(cls, corpus: Corpus, parts: np.ndarray, notes: tuple[str, ...] = ()) -> Split:
+        """From `TRAIN`, `VALID` or `TEST` for each of the corpus's pairs."""
+        folds = []
+        for part, name in ((VALID, "validation"), (TEST, "test")):
+            seen = (parts >= TRAIN) & (parts < part)
+            times = None if corpus.times is None else corpus.times[seen]
+            known = TrainSet(_matrix(corpus, seen), corpus.catalogue, times)
+            folds.append(Fold(known, _matrix(corpus, parts == part), known))
+            if not len(folds[-1].users):
+                raise Unfit(
+                    f"No user has both training and {name} items: {len(parts):,} interactions of "
+                    f"{corpus.n_users:,} users are too few for this split."
+                )
+        return cls(folds[0], folds[1], notes)
+
+    def test_fold(self, refit: bool) -> Fold:
+        return self.test if refit else replace(self.test, fitted=self.valid.known)
+
+
+def _matrix(corpus: Corpus, chosen: np.ndarray) -> csr_array:
+    items = corpus.items[chosen]
+    indptr = np.searchsorted(corpus.users[chosen], np.arange(corpus.n_users + 1, dtype=np.int32))
+    arrays = np.ones(len(items), np.float32), items, indptr.astype(np.int32)
+    return csr_array(arrays, shape=(corpus.n_users, corpus.n_items))
+
+
+def _has_any(matrix: csr_array) -> np.ndarray:
+    return np.diff(matrix.indptr) > 0
+
+
+def require_times(corpus: Corpus, purpose: str) -> np.ndarray:
+    """The corpus's times, or a refusal that says why `purpose` cannot have them."""
+    if corpus.times is None or corpus.time_problem:
+        raise Unfit(f"{purpose} needs times. {corpus.time_problem or 'This dataset has none.'}")
+    return corpus.times
+
+
+def order_by_user(corpus: Corpus, seed: int, times: np.ndarray | None = None) -> np.ndarray:
+    """The pairs' positions, sorted by user, then by time if given, then by hash."""
+    catalogue = corpus.catalogue
+    hashes = hash_pairs(
+        catalogue.user_hashes[corpus.users], catalogue.item_hashes[corpus.items], seed
+    ).view(np.uint64)
+    # One integer key sorts many times faster than lexsort does.
+    order = np.argsort(corpus.users.astype(np.uint64) << 36 | hashes >> 28)
+    if times is not None:
+        moments = np.unique(times, return_inverse=True)[1]
+        order = order[
+            np.argsort((corpus.users.astype(np.int64) << 32 | moments)[order], stable=True)
+        ]
+    return order
+
+
+def hold_out_last(
+    corpus: Corpus, parts: np.ndarray, order: np.ndarray, counts: np.ndarray, part: int
+) -> None:
+    """Move each user's last `counts[user]` training pairs, in `order`, to `part`."""
+    remaining = order[parts[order] == TRAIN]
+    users = corpus.users[remaining]
+    first_moved = np.cumsum(np.bincount(users, minlength=corpus.n_users)) - counts
+    parts[remaining[np.arange(len(remaining)) >= first_moved[users]]] = part
+
+
+def starting_parts(corpus: Corpus) -> np.ndarray:
+    """The published split, or else every pair in `TRAIN`."""
+    return (
+        np.full(len(corpus.users), TRAIN, np.int8) if corpus.parts is None else corpus.parts.copy()
+    )
+
+
+def count_by_user(corpus: Corpus, chosen: np.ndarray) -> np.ndarray:
+    """How many of the chosen pairs each user has."""
+    return np.bincount(corpus.users[chosen], minlength=corpus.n_users)

@@ -1,0 +1,134 @@
+"""What a model may learn from."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+
+from benchbed.data.catalogue import Attributes, Catalogue
+from benchbed.ops.device import require_memory
+from benchbed.ops.graph import normalized_adjacency
+from benchbed.ops.linalg import gram
+from benchbed.ops.sampling import Sampler
+from benchbed.ops.sparse import Sparse
+
+T = TypeVar("T")
+_LARGEST_SHARED_GRAM = 1 << 28
+
+
+@dataclass(frozen=True, eq=False)
+class TrainSet:
+    """Training interactions and side information. Nothing in it leads to held-out data."""
+
+    matrix: csr_array
+    """users × items, float32 ones, with sorted indices."""
+    catalogue: Catalogue
+    timestamps: np.ndarray | None = None
+    """int64 microseconds since 1970, in the order of `matrix.indices`."""
+    _shared: dict[Hashable, tuple[Any, list[int]]] = field(default_factory=dict, repr=False)
+
+    @property
+    def n_users(self) -> int:
+        return int(self.matrix.shape[0])
+
+    @property
+    def n_items(self) -> int:
+        return int(self.matrix.shape[1])
+
+    @property
+    def n_pairs(self) -> int:
+        return int(self.matrix.nnz)
+
+    @property
+    def attributes(self) -> Attributes | None:
+        return self.catalogue.attributes
+
+    @property
+    def categories(self) -> csr_array | None:
+        """items × categories, ones."""
+        return self.catalogue.categories
+
+    def sparse(self, device: torch.device) -> Sparse:
+        """`matrix` on a device."""
+        return self.shared(("sparse", device), lambda: Sparse.from_scipy(self.matrix, device))
+
+    def graph(self, device: torch.device) -> Sparse:
+        """The normalised adjacency, over the users and then the items."""
+        return self.shared(("graph", device), lambda: normalized_adjacency(self.matrix, device))
+
+    def sampler(self, device: torch.device) -> Sampler:
+        return self.shared(("sampler", device), lambda: Sampler(self.sparse(device)))
+
+    def gram(self, device: torch.device) -> torch.Tensor:
+        """RᵀR, items × items, which the caller may overwrite. Refused where it cannot fit."""
+        size = 4 * self.n_items**2
+        # A GPU's solvers do not work in place.
+        copies = 1.1 if device.type == "cpu" else 3.1
+        require_memory(size * copies, device, f"A dense matrix of {self.n_items:,} items squared")
+        if size > _LARGEST_SHARED_GRAM:
+            return gram(self.sparse(device))
+        return self.shared(("gram", device), lambda: gram(self.sparse(device))).clone()
+
+    def hashes(self, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
+        """The hashes of the users' and the items' raw ids."""
+        users, items = self.catalogue.user_hashes, self.catalogue.item_hashes
+        return torch.tensor(users, device=device), torch.tensor(items, device=device)
+
+    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Build something once for every trial and seed on this data. It must not be changed."""
+        if key not in self._shared:
+            value = build()
+            self._shared[key] = value, _versions(value)
+        found: T = self._shared[key][0]
+        return found
+
+    def lend(self) -> TrainSet:
+        """A copy for one plugin, so that its mistakes reach no other."""
+        catalogue, attributes = self.catalogue, self.attributes
+        catalogue = replace(
+            catalogue,
+            user_hashes=catalogue.user_hashes.copy(),
+            item_hashes=catalogue.item_hashes.copy(),
+            attributes=attributes and replace(attributes, codes=attributes.codes.copy()),
+            categories=_copy(catalogue.categories),
+            years=_copy(catalogue.years),
+        )
+        return TrainSet(self.matrix.copy(), catalogue, _copy(self.timestamps), self._shared)
+
+    def take_back(self, lent: TrainSet) -> bool:
+        """Whether a lent copy is unchanged. If not, all that was built from it is forgotten."""
+        intact = all(map(np.array_equal, self._arrays(), lent._arrays())) and all(
+            _versions(value) == versions for value, versions in self._shared.values()
+        )
+        if not intact:
+            self._shared.clear()
+        return intact
+
+    def _arrays(self) -> Iterator[Any]:
+        for matrix in (self.matrix, self.categories):
+            if matrix is not None:
+                yield from (matrix.shape, matrix.data, matrix.indices, matrix.indptr)
+        yield from (self.timestamps, self.attributes and self.attributes.codes)
+        yield from (self.catalogue.user_hashes, self.catalogue.item_hashes, self.catalogue.years)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # What was built here lies on this machine's devices.
+        return vars(self) | {"_shared": {}}
+
+
+def _copy(array: Any) -> Any:
+    return None if array is None else array.copy()
+
+
+def _versions(value: Any) -> list[int]:
+    """torch's counts of in-place changes to the tensors in a shared value."""
+    if isinstance(value, Sparse):
+        value = value.values, value.columns, value.pattern.indptr, value.degrees
+    if isinstance(value, tuple | list):
+        return [version for part in value for version in _versions(part)]
+    return [value._version] if isinstance(value, torch.Tensor) else []

@@ -1,0 +1,79 @@
+"""From ranks to metrics. `docs/protocols.md` gives each definition."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.sparse import csr_array
+
+
+def list_metrics(
+    lists: np.ndarray, targets: csr_array, cutoffs: Iterable[int]
+) -> dict[str, np.ndarray]:
+    """Per-user accuracy of ranked lists, padded with -1, against each row's targets."""
+    users, width = len(lists), targets.shape[1] + 1
+    relevant = np.diff(targets.indptr)
+    wanted = np.repeat(np.arange(users), relevant) * width + targets.indices
+    listed = np.arange(users)[:, None] * width + lists
+    found = wanted[np.minimum(np.searchsorted(wanted, listed), len(wanted) - 1)] == listed
+    # Every metric is a sum over the hits, which are few.
+    user, place = np.nonzero(found)
+    hits_so_far = np.arange(len(user)) - np.searchsorted(user, user) + 1
+    discount = 1 / np.log2(np.arange(lists.shape[1]) + 2)
+
+    def total(values: np.ndarray, k: int) -> np.ndarray:
+        return np.bincount(user, values * (place < k), minlength=users)
+
+    metrics = {}
+    for k in cutoffs:
+        hits, possible = total(np.ones(len(user)), k), np.minimum(relevant, k)
+        metrics |= {
+            f"recall@{k}": hits / relevant,
+            f"ndcg@{k}": total(discount[place], k) / np.cumsum(discount)[possible - 1],
+            f"precision@{k}": hits / k,
+            f"hr@{k}": (hits > 0).astype(float),
+            f"map@{k}": total(hits_so_far / (place + 1), k) / possible,
+            f"mrr@{k}": total((hits_so_far == 1) / (place + 1), k),
+        }
+    return metrics
+
+
+def catalogue_metrics(
+    lists: np.ndarray, fitted: csr_array, cutoffs: Iterable[int]
+) -> dict[str, float]:
+    """How the lists, all together, spread over the items."""
+    n_users, n_items = fitted.shape
+    degrees = np.bincount(fitted.indices, minlength=n_items)
+    surprise = -np.log2((degrees + 1) / (n_users + 1))
+    spread = 2 * np.arange(1, n_items + 1) - n_items - 1
+    metrics = {}
+    for k in cutoffs:
+        counts = np.bincount(lists[:, :k].ravel() + 1, minlength=n_items + 1)[1:]
+        shares = counts / counts.sum()
+        metrics |= {
+            f"coverage@{k}": np.count_nonzero(counts) / n_items,
+            f"gini@{k}": float((spread * np.sort(shares)).sum()) / n_items,
+            f"popularity@{k}": float((shares * degrees).sum()),
+            f"novelty@{k}": float((shares * surprise).sum()),
+        }
+    return metrics
+
+
+def rank_metrics(
+    above: np.ndarray, equal: np.ndarray, cutoffs: Iterable[int]
+) -> dict[str, np.ndarray]:
+    """Per-user metrics of one target. Under a tie, each is averaged over the ranks it may take."""
+    ranks = np.arange(1, (above + equal).max() + 2)
+
+    def expected(gain: np.ndarray) -> np.ndarray:
+        running = np.concatenate([[0], np.cumsum(gain)])
+        tied = (running[above + equal + 1] - running[above]) / (equal + 1)
+        return np.where(equal == 0, gain[above], tied)
+
+    metrics = {}
+    for k in cutoffs:
+        metrics |= {
+            f"hr@{k}": expected((ranks <= k) * 1.0),
+            f"ndcg@{k}": expected((ranks <= k) / np.log2(ranks + 1)),
+            f"mrr@{k}": expected((ranks <= k) / ranks),
+        }
+    return metrics | {"mrr": expected(1 / ranks)}

@@ -1,0 +1,61 @@
+"""A fitted model as protocols see it: scores that have been checked."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from benchbed.errors import Diverged, PluginError
+from benchbed.kinds.guard import blame
+from benchbed.kinds.model import Model
+
+
+class Scorer:
+    def __init__(self, model: Model[Any], name: str, n_items: int) -> None:
+        self._model, self._name, self.n_items = model, name, n_items
+        self.device = model.device
+
+    def scores(self, users: Tensor) -> Tensor:
+        """len(users) × items, in floating point. The tensor may be the model's own."""
+        with blame(self._name, "score"):
+            scores = self._model.score(users.clone())
+        return self._checked(scores, (len(users), self.n_items), "score")
+
+    def candidate_scores(self, users: Tensor, items: Tensor) -> Tensor:
+        """The scores of `items`, len(users) × c."""
+        with blame(self._name, "score_candidates"):
+            scores = self._model.score_candidates(users.clone(), items.clone())
+        if scores is None:
+            return self.scores(users).gather(1, items)
+        return self._checked(scores, tuple(items.shape), "score_candidates")
+
+    def _checked(self, scores: Any, shape: tuple[int, ...], method: str) -> Tensor:
+        if not isinstance(scores, Tensor) or scores.layout != torch.strided:
+            raise PluginError(
+                f"{self._name}.{method} returned {type(scores).__name__}, not a dense torch.Tensor."
+            )
+        if tuple(scores.shape) != shape:
+            raise PluginError(
+                f"{self._name}.{method} returned the shape {tuple(scores.shape)}; "
+                f"{shape[0]} users and {shape[1]} items need {shape}."
+            )
+        if scores.dtype not in (torch.float32, torch.float64):
+            # Large integers would tie in float32.
+            exact = scores.is_floating_point() or self.device.type == "mps"
+            scores = scores.float() if exact else scores.double()
+        if scores.max().isnan():
+            raise Diverged(f"{self._name} gave a NaN score, so it cannot be ranked.")
+        return scores.to(self.device)
+
+
+@contextmanager
+def scoring(model: Model[Any], name: str, n_items: int) -> Iterator[Scorer]:
+    """Put a model in evaluation mode, with no gradients."""
+    model.eval()
+    try:
+        with torch.no_grad():
+            yield Scorer(model, name, n_items)
+    finally:
+        model.train()

@@ -1,0 +1,55 @@
+"""A dataset under a protocol: split once, and shared by every model, trial and seed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from benchbed.data.loading import DataSource
+from benchbed.data.split import Split
+from benchbed.kinds.guard import blame
+from benchbed.kinds.protocol import Protocol
+from benchbed.registry import Entry
+from benchbed.results.record import DataSummary
+from benchbed.settings import Params
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    dataset: str
+    dataset_params: dict[str, Any]
+    data: DataSummary
+    protocol_entry: Entry
+    protocol: Protocol[Any]
+    split: Split
+    changed: dict[str, Any]
+    """The dataset and protocol settings that are not defaults, under their `--set` keys."""
+    notes: tuple[str, ...]
+
+
+def make_bench(source: DataSource, entry: Entry, settings: Mapping[str, Any]) -> Bench:
+    """Load a dataset and split it by the protocol `entry`, which `settings` are for."""
+    protocol = entry.cls(entry.cls.settings_type.parse(settings, entry.name))
+    corpus = source.load()
+    with blame(entry.name, "split"):
+        split = protocol.split(corpus)
+    summary = DataSummary(
+        users=corpus.n_users,
+        items=corpus.n_items,
+        interactions=len(corpus.users),
+        fingerprint=corpus.fingerprint,
+    )
+    return Bench(
+        dataset=source.name,
+        dataset_params=source.params.model_dump(mode="json"),
+        data=summary,
+        protocol_entry=entry,
+        protocol=protocol,
+        split=split,
+        changed=_changed("data", source.params) | _changed("protocol", protocol.params),
+        notes=(*corpus.notes, *split.notes),
+    )
+
+
+def _changed(scope: str, params: Params) -> dict[str, Any]:
+    values = params.model_dump(mode="json", exclude_defaults=True)
+    return {f"{scope}.{name}": value for name, value in values.items()}

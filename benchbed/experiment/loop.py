@@ -1,0 +1,166 @@
+"""The one run loop. `run`, every trial of `tune`, and `reproduce` all go through it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from benchbed.data.split import Fold
+from benchbed.errors import PluginError, unknown_name
+from benchbed.evaluation.scorer import scoring
+from benchbed.experiment.bench import Bench
+from benchbed.experiment.fitting import Fit, fitting
+from benchbed.experiment.recipe import Recipe
+from benchbed.kinds.guard import blame
+from benchbed.kinds.protocol import Evaluation
+from benchbed.results.record import Curves
+
+
+@dataclass(frozen=True)
+class Step:
+    """An epoch that has ended."""
+
+    stage: Literal["select", "refit"]
+    epoch: int
+    epochs: int
+    loss: float
+    score: float | None = None
+    """On validation, if this epoch was validated."""
+
+
+Watcher = Callable[[Step], None]
+"""Told of every epoch. It may raise to stop the fit, which is how a search prunes."""
+
+
+@dataclass(frozen=True)
+class Job:
+    bench: Bench
+    recipe: Recipe
+    device: torch.device
+    seed: int = 0
+    metric: str | None = None
+    """What to select on, in place of the protocol's own choice."""
+
+    @property
+    def selects_on(self) -> str:
+        return self.metric or self.bench.protocol.metric
+
+    @property
+    def headline(self) -> list[str]:
+        protocol = self.bench.protocol
+        return list(dict.fromkeys([protocol.metric, *protocol.headline]))
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A model fitted on the training part, as it was at its best epoch on validation."""
+
+    fit: Fit
+    valid: dict[str, float]
+    best_epoch: int | None
+    curves: Curves
+
+
+@dataclass(frozen=True)
+class Outcome:
+    job: Job
+    valid: dict[str, float]
+    best_epoch: int | None
+    curves: Curves
+    refit: bool
+    fit: Fit
+    """The tested one."""
+    fold: Fold
+    test: Evaluation
+    test_seconds: float
+
+
+def select(job: Job, watch: Watcher = lambda step: None) -> Selection:
+    """Fit on the training part and choose the epoch on validation. The test set is not touched."""
+    fold, params = job.bench.split.valid, job.recipe.params
+    losses: list[float] = []
+    checks: dict[int, dict[str, float]] = {}
+    best, best_state = 0, {}
+    with fitting(job.recipe, fold.fitted, job.device, job.seed) as fit:
+
+        def validate(epoch: int) -> float:
+            nonlocal best, best_state
+            checks[epoch] = evaluate(job, fit, fold).metrics()
+            if not best or checks[epoch][job.selects_on] > checks[best][job.selects_on]:
+                best, best_state = epoch, fit.snapshot()
+            return checks[epoch][job.selects_on]
+
+        for epoch, loss in fit.epochs():
+            losses.append(loss)
+            due = epoch % params["validate_every"] == 0 or epoch == params["epochs"]
+            watch(Step("select", epoch, params["epochs"], loss, validate(epoch) if due else None))
+            if due and epoch - best >= params["patience"]:
+                break
+        if not losses:
+            return Selection(fit, evaluate(job, fit, fold).metrics(), None, Curves())
+        if len(losses) not in checks:
+            validate(len(losses))
+        if best < len(losses):
+            fit.rewind(best, best_state)
+    shown = dict.fromkeys([*job.headline, job.selects_on])
+    valid = [{name: metrics[name] for name in shown} for metrics in checks.values()]
+    curves = Curves(loss=losses, valid_epochs=list(checks), valid=valid)
+    return Selection(fit, checks[best], best, curves)
+
+
+def run_job(job: Job, refit: bool = True, watch: Watcher = lambda step: None) -> Outcome:
+    """Select, fit again on train and validation up to the chosen epoch, and test once."""
+    selection = select(job, watch)
+    valid, best, curves = selection.valid, selection.best_epoch, selection.curves
+    fold = job.bench.split.test_fold(refit)
+    if refit:
+        # The first model may hold most of the memory.
+        del selection
+        with fitting(job.recipe, fold.fitted, job.device, job.seed) as fit:
+            for epoch, loss in fit.epochs(best):
+                watch(Step("refit", epoch, best or epoch, loss))
+    else:
+        fit = selection.fit
+        if best and best < len(curves.loss):
+            _require_rewound(job, fit, valid)
+    started = perf_counter()
+    test = evaluate(job, fit, fold)
+    seconds = perf_counter() - started
+    fit.require_data_intact()
+    return Outcome(job, valid, best, curves, refit, fit, fold, test, seconds)
+
+
+def evaluate(job: Job, fit: Fit, fold: Fold) -> Evaluation:
+    name = job.bench.protocol_entry.name
+    with scoring(fit.model, fit.name, fold.known.n_items) as scorer, blame(name, "evaluate"):
+        evaluation = job.bench.protocol.evaluate(scorer, fold)
+        _require_sound(name, evaluation, len(fold.users), job.headline)
+    if job.selects_on not in evaluation.per_user:
+        raise unknown_name(f"{name} metric to select on", job.selects_on, evaluation.per_user)
+    return evaluation
+
+
+def _require_sound(name: str, evaluation: Any, users: int, declared: list[str]) -> None:
+    if not isinstance(evaluation, Evaluation):
+        raise PluginError(f"{name}.evaluate must return an Evaluation.")
+    metrics = evaluation.metrics()
+    for metric, values in evaluation.per_user.items():
+        if np.shape(values) != (users,):
+            raise PluginError(f"{name} gave {metric} the shape {np.shape(values)}, not ({users},).")
+    for metric in (*declared, *metrics):
+        if not math.isfinite(metrics.get(metric, math.nan)):
+            raise PluginError(f"{name} gave no number for its metric {metric}.")
+
+
+def _require_rewound(job: Job, fit: Fit, best: dict[str, float]) -> None:
+    again = evaluate(job, fit, job.bench.split.valid).metrics()[job.selects_on]
+    # A GPU may add in another order from one pass to the next.
+    if abs(again - best[job.selects_on]) > (1e-9 if job.device.type == "cpu" else 1e-4):
+        raise PluginError(
+            f"{fit.name} does not score as it did at its best epoch once its state is restored. "
+            "Keep what it learns in tensor attributes, or define state() and load_state()."
+        )

@@ -1,0 +1,38 @@
+"""What a run shows on stderr while it works."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from benchbed.experiment.loop import Job, Step, Watcher
+from benchbed.terminal import plain, stderr
+
+
+@contextmanager
+def progress_bar(job: Job, shown: bool = True) -> Iterator[Watcher]:
+    """A live bar with the loss and the validation score. It is gone when the run ends."""
+    progress = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=16),
+        TextColumn("{task.fields[status]}", markup=False),
+        TimeElapsedColumn(),
+        console=stderr,
+        transient=True,
+        refresh_per_second=4,
+        disable=not (shown and (stderr.is_terminal or stderr.is_jupyter)),
+    )
+    task = progress.add_task(plain(job.recipe.combination).plain, total=None, status="fitting")
+    score = ""
+
+    def watch(step: Step) -> None:
+        nonlocal score
+        if step.score is not None:
+            score = f"  valid {job.selects_on} {step.score:.4f}"
+        stage = "epoch" if step.stage == "select" else "refit"
+        status = f"{stage} {step.epoch}/{step.epochs}  loss {step.loss:.4f}{score}"
+        # One step is left for the evaluation, so that the clock does not stop.
+        progress.update(task, completed=step.epoch, total=step.epochs + 1, status=status)
+
+    with progress:
+        yield watch

@@ -1,0 +1,86 @@
+"""Embedding and graph models that learn from the BPR loss."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+from typing_extensions import TypeVar
+
+from benchbed.data.trainset import TrainSet
+from benchbed.kinds.model import Model
+from benchbed.ops.pairs import pair_scores, row_counts, weighted_squares
+from benchbed.ops.sampling import Batch
+from benchbed.ops.training import GradientParams, train
+from benchbed.settings import search, setting
+
+_STEPS_PER_EPOCH = 12
+
+
+class PairwiseParams(GradientParams):
+    dim: int = search(64, "Width of the embeddings.", choices=(16, 32, 64, 128), ge=1)
+    l2: float = search(
+        1e-3, "Penalty on a batch's embeddings.", low=1e-6, high=1e-1, log=True, ge=0
+    )
+    lr: float = search(0.05, "Adam's learning rate.", low=0.005, high=0.5, log=True, gt=0)
+    batch_size: int = setting(65536, "Positives in a step; by default a twelfth of them.", ge=1)
+    negatives: int = setting(4, "Negatives drawn for each positive.", ge=1)
+    sampling: Literal["edge", "user"] = setting(
+        "edge", "Visit each interaction once, or draw users uniformly."
+    )
+    epochs: int = setting(40, "The most epochs to train.", ge=1)
+    validate_every: int = setting(4, "Epochs between validations.", ge=1)
+
+
+S = TypeVar("S", bound=PairwiseParams, default=PairwiseParams)
+
+
+class PairwiseModel(Model[S]):
+    """One table of users then items, scored by dot product. Define `propagate` to use a graph."""
+
+    @classmethod
+    def defaults(cls, data: TrainSet) -> dict[str, Any]:
+        # Propagation and Adam cost the same whatever the batch, so few, large steps win.
+        return {"batch_size": math.ceil(data.n_pairs / _STEPS_PER_EPOCH)}
+
+    def build(self, data: TrainSet) -> None:
+        self.data, self.n_users = data, data.n_users
+        weights = torch.empty(data.n_users + data.n_items, self.params.dim, device=self.device)
+        for side in (weights[: data.n_users], weights[data.n_users :]):
+            nn.init.xavier_uniform_(side)
+        self.embedding = nn.Parameter(weights)
+
+    def propagate(self) -> Tensor:
+        """The final vectors of the users and then the items."""
+        return self.embedding
+
+    def loss(self, batch: Batch) -> Tensor:
+        scores = pair_scores(self.propagate(), self.n_users, batch.users, batch.items)
+        return softplus(scores[:, 1:] - scores[:, :1]).mean() + self.penalty(batch)
+
+    def penalty(self, batch: Batch) -> Tensor:
+        """l2/2 times the mean, over the batch's triples, of their layer-0 rows' squared norms."""
+        weight, nodes = self.params.l2 / len(batch.users), batch.items + self.n_users
+        weights = row_counts(
+            len(self.embedding),
+            (batch.users, weight),
+            (nodes[:, 0], weight),
+            (nodes[:, 1:], weight / self.params.negatives),
+        )
+        return weighted_squares(self.embedding, weights)
+
+    def fit(self, data: TrainSet) -> Iterator[float]:
+        params, sampler = self.params, data.sampler(self.device)
+        yield from train(
+            self.parameters(),
+            lambda: sampler.epoch(params.batch_size, params.negatives, params.sampling),
+            self.loss,
+            math.ceil(len(sampler.pairs) / params.batch_size),
+            params,
+        )
+
+    def factors(self) -> tuple[Tensor, Tensor]:
+        vectors = self.propagate()
+        return vectors[: self.n_users], vectors[self.n_users :]

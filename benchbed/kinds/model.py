@@ -1,0 +1,98 @@
+"""The model plugin."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import wraps
+from typing import Any, ClassVar, Literal, Self, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from benchbed.data.trainset import TrainSet
+from benchbed.kinds import state
+from benchbed.kinds.plugin import P, Plugin
+from benchbed.kinds.similarity import Similarity
+from benchbed.ops.pairs import pair_dots
+from benchbed.settings import Range
+
+T = TypeVar("T")
+
+
+def while_scoring(method: Callable[[Any], T]) -> Callable[[Any], T]:
+    """Compute a method's result once per evaluation. Training or loading a state drops it."""
+
+    @wraps(method)
+    def remembered(model: "Model[Any]") -> T:
+        if model.training:
+            return method(model)
+        if method not in model._memo:
+            model._memo[method] = method(model)
+        found: T = model._memo[method]
+        return found
+
+    return remembered
+
+
+class Model(Plugin[P], nn.Module):
+    """A recommender. Define `fit`, and either `score` or `factors`."""
+
+    needs: ClassVar[tuple[Literal["attributes", "categories", "timestamps"], ...]] = ()
+    """What the data must have."""
+    similarity_kind: ClassVar[type[Similarity[Any]] | None] = None
+    """The base class of the similarities that fit, for a model that takes one."""
+    default_similarity: ClassVar[str | None] = None
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+
+    def __init__(
+        self, params: P, device: torch.device, seed: int = 0, similarity: Any = None
+    ) -> None:
+        super().__init__(params)
+        self.device, self.seed, self.similarity = device, seed, similarity
+        self._memo: dict[Any, Any] = {}
+
+    @classmethod
+    def defaults(cls, data: TrainSet) -> dict[str, Any]:
+        """Defaults that follow the data's size and density."""
+        return {}
+
+    @classmethod
+    def search_space(cls, data: TrainSet, similarity: Any) -> dict[str, Range]:
+        """What `tune` searches on this data, with this class of similarity (or None)."""
+        return cls.settings_type.space()
+
+    def build(self, data: TrainSet) -> None:
+        """Make the layers, and whatever else `load_state` cannot bring back. Runs before `fit`."""
+
+    def fit(self, data: TrainSet) -> Iterator[Any] | None:
+        """Learn from the data. To train in epochs, yield each epoch's loss."""
+        raise NotImplementedError(f"{type(self).__name__} must define fit()")
+
+    def factors(self) -> tuple[Tensor, Tensor] | None:
+        """Users' and items' vectors, for a model whose score is their dot product."""
+        return None
+
+    def score(self, users: Tensor) -> Tensor:
+        """len(users) × items. Higher is better."""
+        if (factors := self._factors()) is None:
+            raise NotImplementedError(f"{type(self).__name__} must define score() or factors()")
+        return factors[0][users] @ factors[1].T
+
+    def score_candidates(self, users: Tensor, items: Tensor) -> Tensor | None:
+        """The scores of `items`, len(users) × c, where there is a faster way than scoring all."""
+        if type(self).score is Model.score and (factors := self._factors()) is not None:
+            return pair_dots(*factors, users, items)
+        return None
+
+    def state(self) -> dict[str, Tensor]:
+        """What was learned: parameters, buffers, and public tensor or array attributes."""
+        return state.collect(self)
+
+    def load_state(self, tensors: Mapping[str, Tensor]) -> None:
+        state.restore(self, tensors, self.device)
+
+    def train(self, mode: bool = True) -> Self:
+        self._memo.clear()
+        return super().train(mode)
+
+    @while_scoring
+    def _factors(self) -> tuple[Tensor, Tensor] | None:
+        return self.factors()

@@ -1,0 +1,41 @@
+"""The protocol plugin: how data is split, and how a fitted model is measured."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from benchbed.data.corpus import Corpus
+from benchbed.data.split import Fold, Split
+from benchbed.evaluation.scorer import Scorer
+from benchbed.kinds.plugin import P, Plugin
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    per_user: dict[str, np.ndarray]
+    """Each metric's value for each of `fold.users`."""
+    overall: dict[str, float] = field(default_factory=dict)
+    """Metrics that are not means over users, such as coverage."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """Special cases for the record to count."""
+
+    def metrics(self) -> dict[str, float]:
+        means = {name: float(np.mean(values)) for name, values in self.per_user.items()}
+        return means | {name: float(value) for name, value in self.overall.items()}
+
+
+class Protocol(Plugin[P]):
+    """Splits a dataset, and turns a scorer into per-user metrics. Higher is better."""
+
+    metric: ClassVar[str]
+    """The per-user metric that chooses epochs and settings on validation."""
+    headline: ClassVar[tuple[str, ...]] = ()
+    """The other metrics that boards and curves show."""
+
+    def split(self, corpus: Corpus) -> Split:
+        """Cut the data. This may depend on the settings and the content, and on nothing else."""
+        raise NotImplementedError(f"{type(self).__name__} must define split()")
+
+    def evaluate(self, scorer: Scorer, fold: Fold) -> Evaluation:
+        raise NotImplementedError(f"{type(self).__name__} must define evaluate()")

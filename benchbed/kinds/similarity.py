@@ -1,0 +1,44 @@
+"""The similarity plugin: it scores a block of rows against all rows."""
+
+from typing import ClassVar
+
+from torch import Tensor
+from typing_extensions import TypeVar
+
+from benchbed.kinds.plugin import P, Plugin
+from benchbed.ops.sparse import Sparse
+from benchbed.settings import Params, setting
+
+
+class Similarity(Plugin[P]):
+    """Subclass `InteractionSimilarity` or `AttributeSimilarity`: models ask for one of them."""
+
+    def score(self, block: Tensor) -> Tensor:
+        """len(block) × all rows. Higher is more alike."""
+        raise NotImplementedError(f"{type(self).__name__} must define score()")
+
+
+class InteractionSimilarity(Similarity[P]):
+    """Compares items by their users, or users by their items."""
+
+    takes_weights: ClassVar[bool] = False
+    """Whether the rows may hold TF-IDF or BM25 weights in place of ones."""
+
+    def fit(self, rows: Sparse, shrink: float) -> None:
+        """`shrink` damps the similarity of rows that have little in common."""
+        self.rows, self.shrink = rows, shrink
+
+
+class AttributeParams(Params):
+    zip_prefix: int = setting(1, "Characters of the zip code that count.", ge=1)
+
+
+A = TypeVar("A", bound=AttributeParams, default=AttributeParams)
+
+
+class AttributeSimilarity(Similarity[A]):
+    """Compares users by their attributes, on the CPU and in float64."""
+
+    def fit(self, codes: Tensor, counts: Tensor) -> None:
+        """`codes` holds the distinct rows of attribute codes; `counts`, the users with each."""
+        self.codes, self.counts = codes, counts

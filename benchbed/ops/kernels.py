@@ -1,0 +1,150 @@
+"""Compiled CPU loops for the ops that torch cannot fuse. Tests hold each to its torch form.
+
+No two threads add to the same number, so results do not depend on the thread count.
+Indices are cast to unsigned, which spares numba its check for negative ones.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numba import prange
+from numpy import uint32, uint64
+
+from benchbed.hashing import mix
+
+# Starting numba's pool resets the OpenMP thread count that it shares with torch.
+_threads = torch.get_num_threads()
+numba.get_num_threads()
+torch.set_num_threads(_threads)
+
+_exact = numba.njit(parallel=True, cache=True, nogil=True)
+_fast = numba.njit(parallel=True, cache=True, nogil=True, fastmath={"reassoc", "contract"})
+_inline = numba.njit(forceinline=True)
+_mix = numba.njit(mix)
+
+Array = np.ndarray
+
+
+def launch(kernel: Any, *arguments: Any) -> None:
+    """Run a kernel on tensors, with as many threads as torch uses."""
+    threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+    numba.set_num_threads(threads)
+    arrays = [a.detach().contiguous().numpy() if torch.is_tensor(a) else a for a in arguments]
+    kernel(threads, *arrays)
+
+
+@_fast
+def pair_dots(
+    threads: int, left: Array, right: Array, rows: Array, cols: Array, out: Array
+) -> None:
+    for b in prange(len(rows)):
+        row = uint32(rows[b])
+        for c in range(cols.shape[1]):
+            col = uint32(cols[b, c])
+            total = left.dtype.type(0)
+            for d in range(left.shape[1]):
+                total += left[row, d] * right[col, d]
+            out[b, c] = total
+
+
+@_fast
+def pair_dots_backward(
+    threads: int,
+    left: Array,
+    right: Array,
+    rows: Array,
+    cols: Array,
+    grad: Array,
+    to_left: Array,
+    to_right: Array,
+) -> None:
+    shares = max(1, threads // 2)
+    for task in prange(2 * shares):
+        on_left = task < shares
+        source, target = (right, to_left) if on_left else (left, to_right)
+        share = np.int64(task) % shares
+        low, high = len(target) * share // shares, len(target) * (share + 1) // shares
+        for b in range(len(rows)):
+            for c in range(cols.shape[1]):
+                row, col = uint32(rows[b]), uint32(cols[b, c])
+                written, read = (row, col) if on_left else (col, row)
+                if low <= written < high:
+                    weight = grad[b, c]
+                    for d in range(left.shape[1]):
+                        target[written, d] += weight * source[read, d]
+
+
+@_exact
+def nth_unseen(threads: int, indptr: Array, gaps: Array, users: Array, ranks: Array) -> None:
+    for b in prange(len(users)):
+        start, degree = indptr[users[b]], indptr[users[b] + 1] - indptr[users[b]]
+        for c in range(ranks.shape[1] if degree else 0):
+            rank, at, span = ranks[b, c], np.int64(start), np.int64(degree)
+            while span > 1:
+                half = span >> 1
+                at += half * (gaps[uint64(at + half)] <= rank)
+                span -= half
+            ranks[b, c] = rank + at - start + (gaps[uint64(at)] <= rank)
+
+
+@_fast
+def sparse_product(
+    threads: int,
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    other_indptr: Array,
+    other_indices: Array,
+    other_values: Array,
+    out: Array,
+) -> None:
+    for thread in prange(threads):
+        for row in range(np.int64(thread), len(out), threads):
+            sums = out[row]
+            sums[:] = 0
+            for p in range(indptr[row], indptr[row + 1]):
+                middle, weight = indices[p], values[p]
+                for q in range(uint64(other_indptr[middle]), uint64(other_indptr[middle + 1])):
+                    sums[uint32(other_indices[q])] += weight * other_values[q]
+
+
+@_inline
+def _below(score: float, tie: int, other_score: float, other_tie: int) -> bool:
+    return (score < other_score) | ((score == other_score) & (tie < other_tie))
+
+
+@_inline
+def _sink(scores: Array, ties: Array, cols: Array, size: int, entry: Any) -> None:
+    """Put `entry` in place of the root of a heap that has the worst on top."""
+    score, tie, col = entry
+    at = 0
+    while (child := 2 * at + 1) < size:
+        if child + 1 < size:
+            child += _below(scores[child + 1], ties[child + 1], scores[child], ties[child])
+        if not _below(scores[child], ties[child], score, tie):
+            break
+        scores[at], ties[at], cols[at] = scores[child], ties[child], cols[child]
+        at = child
+    scores[at], ties[at], cols[at] = score, tie, col
+
+
+@_exact
+def top_k(
+    threads: int, scores: Array, row_keys: Array, col_keys: Array, floor: float, out: Array
+) -> None:
+    k = out.shape[1]
+    for thread in prange(threads):
+        best, ties, cols = np.empty(k, scores.dtype), np.empty(k, np.int64), np.empty(k, np.int64)
+        for row in range(np.int64(thread), len(out), threads):
+            best[:], ties[:], cols[:] = floor, 0, -1
+            line = scores[row]
+            for col in range(len(line)):
+                if line[col] >= best[0] and line[col] > floor:
+                    tie = _mix(row_keys[row] + col_keys[col])
+                    if _below(best[0], ties[0], line[col], tie):
+                        _sink(best, ties, cols, k, (line[col], tie, col))
+            for size in range(k - 1, -1, -1):
+                out[row, size] = cols[0]
+                _sink(best, ties, cols, size, (best[size], ties[size], cols[size]))

@@ -1,0 +1,50 @@
+"""Pieces of neural models."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+
+def table(rows: int, width: int, device: torch.device, std: float = 0.01) -> nn.Parameter:
+    """An embedding table drawn from N(0, std)."""
+    return nn.Parameter(torch.randn(rows, width, device=device) * std)
+
+
+def lookup(table: Tensor, index: Tensor) -> Tensor:
+    """table[index], with a gradient that is faster than indexing's or nn.Embedding's."""
+    return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
+
+
+def dense(inputs: int, outputs: int, device: torch.device) -> nn.Linear:
+    """A dense layer with Glorot-uniform weights and zero biases."""
+    layer = nn.Linear(inputs, outputs, device=device)
+    nn.init.xavier_uniform_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class MLP(nn.Module):
+    """Dense and ReLU layers through `sizes`, of which the first is the input's."""
+
+    def __init__(self, sizes: Sequence[int], device: torch.device) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(dense(a, b, device) for a, b in pairwise(sizes))
+
+    def forward(self, x: Tensor) -> Tensor:
+        # In two dimensions, the in-place ReLU is not on a view, which autograd would copy.
+        rows = x.reshape(-1, x.shape[-1])
+        for layer in self.layers:
+            rows = layer(rows).relu_()
+        return rows.view(*x.shape[:-1], -1)
+
+
+def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
+    """Inverted dropout. Four decisions come from each random word: torch draws one each."""
+    if not training or rate == 0:
+        return x
+    words = torch.empty(x.numel() // 4 + 1, dtype=torch.int64, device=x.device)
+    draws = words.random_(-(2**63), None).view(torch.int16)[: x.numel()].view(x.shape)
+    kept = (draws >= min(round(rate * 2**16) - 2**15, 2**15 - 1)).view(torch.uint8)
+    return x * kept.to(x.dtype).div_(1 - rate)

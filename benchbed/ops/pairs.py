@@ -1,0 +1,77 @@
+"""Scores and penalties of a batch's rows, without gathering the rows themselves."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding
+
+from benchbed.ops import device as devices
+
+
+def pair_scores(table: Tensor, n_users: int, users: Tensor, items: Tensor) -> Tensor:
+    """Dot products of `users` (B) with their `items` (B × c), in a table of users then items."""
+    if devices.has_kernels(table):
+        return _PairScores.apply(table, n_users, users, items)
+    return pair_dots(table[:n_users], table[n_users:], users, items)
+
+
+def pair_dots(left: Tensor, right: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """left[rows[b]] · right[columns[b, c]]."""
+    differentiate = torch.is_grad_enabled() and (left.requires_grad or right.requires_grad)
+    if differentiate or not devices.has_kernels(left):
+        return (embedding(rows, left)[:, None] * embedding(columns, right)).sum(-1)
+    from benchbed.ops import kernels
+
+    for index, table in ((rows, left), (columns, right)):
+        low, high = index.aminmax()
+        if low < 0 or high >= len(table):
+            raise IndexError(f"indices {low} to {high} do not fit a table of {len(table)} rows")
+    out = left.new_empty(columns.shape)
+    kernels.launch(kernels.pair_dots, left, right, rows.long(), columns.long(), out)
+    return out
+
+
+class _PairScores(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, n_users: int, users: Tensor, items: Tensor) -> Tensor:
+        ctx.n_users = n_users
+        ctx.save_for_backward(table, users, items)
+        return pair_dots(table[:n_users], table[n_users:], users, items)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
+        from benchbed.ops import kernels
+
+        table, users, items = ctx.saved_tensors
+        out, cut = table.new_zeros(table.shape), ctx.n_users
+        inputs = table[:cut], table[cut:], users.long(), items.long(), grad
+        kernels.launch(kernels.pair_dots_backward, *inputs, out[:cut], out[cut:])
+        return out, None, None, None
+
+
+def row_counts(size: int, *weighted_rows: tuple[Tensor, float]) -> Tensor:
+    """How often each of `size` rows occurs, each occurrence adding its group's weight."""
+    counts = torch.zeros(size, device=weighted_rows[0][0].device)
+    for rows, weight in weighted_rows:
+        counts.scatter_add_(0, rows.flatten(), counts.new_full((1,), weight).expand(rows.numel()))
+    return counts
+
+
+def weighted_squares(table: Tensor, weights: Tensor) -> Tensor:
+    """½ Σ weights[r] ‖table[r]‖²."""
+    return _WeightedSquares.apply(table, weights)
+
+
+class _WeightedSquares(torch.autograd.Function):
+    """One pass over the table each way, where autograd would make five."""
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, weights: Tensor) -> Tensor:
+        ctx.save_for_backward(table, weights)
+        return (torch.linalg.vector_norm(table, dim=1).square_() * weights).sum() / 2
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        table, weights = ctx.saved_tensors
+        return table * (grad * weights)[:, None], None

@@ -1,0 +1,87 @@
+"""Training batches, drawn on the device as whole tensors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from benchbed.errors import Unfit
+from benchbed.ops import device as devices
+from benchbed.ops.sparse import Sparse
+
+_PAIRS_DRAWN_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Batch:
+    users: Tensor
+    """B."""
+    items: Tensor
+    """B × (1 + negatives): each user's positive, then the negatives."""
+
+
+class Unseen:
+    """Indexes the items that a user lacks, so that negatives need no rejection loop."""
+
+    def __init__(self, matrix: Sparse) -> None:
+        self.matrix = matrix
+        self.counts = matrix.shape[1] - matrix.degrees.long()
+        positions = torch.arange(len(matrix.columns), dtype=torch.int32, device=matrix.device)
+        # How many unseen items come before each seen one.
+        self._gaps = matrix.columns - positions + matrix.pattern.indptr.index_select(0, matrix.rows)
+
+    def nth(self, users: Tensor, ranks: Tensor) -> Tensor:
+        """The ranks[b, c]-th unseen item of users[b], counting from 0."""
+        indptr = self.matrix.pattern.indptr
+        if not devices.has_kernels(ranks):
+            keys = users[:, None] * self.matrix.shape[1] + ranks
+            return ranks + torch.searchsorted(self._keys, keys, right=True) - indptr[users, None]
+        from benchbed.ops import kernels
+
+        items = ranks.clone(memory_format=torch.contiguous_format)
+        kernels.launch(kernels.nth_unseen, indptr, self._gaps, users, items)
+        return items
+
+    @cached_property
+    def _keys(self) -> Tensor:
+        return self.matrix.rows.long() * self.matrix.shape[1] + self._gaps
+
+
+class Sampler:
+    """Positives with uniform negatives. A user who has every item is skipped."""
+
+    def __init__(self, matrix: Sparse) -> None:
+        self.matrix = matrix
+        self.unseen = Unseen(matrix)
+        usable = (self.unseen.counts > 0) & (matrix.degrees > 0)
+        self.users = usable.nonzero()[:, 0]
+        self.pairs = usable[matrix.rows].nonzero()[:, 0]
+        if not len(self.pairs):
+            raise Unfit("Every user has every item, so there are no negatives to train on.")
+
+    def epoch(
+        self, batch_size: int, negatives: int, sampling: Literal["edge", "user"] = "edge"
+    ) -> Iterator[Batch]:
+        """As many positives as there are pairs: each once, or drawn through a uniform user."""
+        matrix, total = self.matrix, len(self.pairs)
+        order = self.pairs
+        if sampling == "edge":
+            order = order[torch.randperm(total, device=matrix.device)]
+        for pairs in order.split(batch_size * max(1, _PAIRS_DRAWN_AT_ONCE // batch_size)):
+            if sampling == "user":
+                users = self.users[torch.randint_like(pairs, len(self.users))]
+                pairs = matrix.pattern.indptr[users] + draw_below(matrix.degrees[users], 1)[:, 0]
+            else:
+                users = matrix.rows[pairs].long()
+            drawn = self.unseen.nth(users, draw_below(self.unseen.counts[users], negatives))
+            items = torch.cat([matrix.columns[pairs, None], drawn], 1)
+            yield from map(Batch, users.split(batch_size), items.split(batch_size))
+
+
+def draw_below(limits: Tensor, count: int) -> Tensor:
+    """len(limits) × count uniform integers, row b's below limits[b]."""
+    bits = torch.empty(len(limits), count, dtype=torch.int32, device=limits.device).random_()
+    return (bits * limits[:, None].long()).bitwise_right_shift_(31)

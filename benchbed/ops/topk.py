@@ -1,0 +1,37 @@
+"""The best entries of each row, with ties broken by hash rather than by position."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from benchbed.hashing import mix
+from benchbed.ops import device as devices
+
+
+def top_k(
+    scores: Tensor,
+    k: int,
+    row_hashes: Tensor,
+    column_hashes: Tensor,
+    seed: int,
+    floor: float = -math.inf,
+) -> Tensor:
+    """Each row's k best columns above `floor`, best first, padded with -1.
+
+    Of equal scores, the one with the larger `hash_pairs(row, column, seed)` comes first.
+    """
+    row_keys = mix(row_hashes ^ seed)
+    if devices.has_kernels(scores):
+        from benchbed.ops import kernels
+
+        out = row_keys.new_empty(len(scores), k)
+        kernels.launch(kernels.top_k, scores, row_keys, column_hashes, float(floor), out)
+        return out
+    values, columns = scores.topk(min(k + 1, scores.shape[1]))
+    tied = ((values[:, 1:] == values[:, :-1]) & (values[:, 1:] > floor)).any(1).nonzero()[:, 0]
+    by_hash = mix(row_keys[tied, None] + column_hashes).argsort(descending=True)
+    by_score = scores[tied].gather(1, by_hash).argsort(descending=True, stable=True)
+    columns[tied] = by_hash.gather(1, by_score[:, : columns.shape[1]])
+    columns = columns.masked_fill(values <= floor, -1)[:, :k]
+    return torch.nn.functional.pad(columns, (0, k - columns.shape[1]), value=-1)

@@ -1,0 +1,25 @@
+"""EASE (Steck, 2019): P = (RᵀR + λI)⁻¹, B_ij = −P_ij / P_jj off the diagonal, scores = RB."""
+
+from torch import Tensor
+
+from benchbed.api import Model, Params, TrainSet, invert_positive_definite, search
+
+
+class Settings(Params):
+    l2: float = search(500.0, "The ridge penalty λ.", low=1, high=1e5, log=True, gt=0)
+
+
+class EASE(Model[Settings]):
+    """A linear item-to-item model with a closed-form solution."""
+
+    def build(self, data: TrainSet) -> None:
+        self.history = data.sparse(self.device)
+
+    def fit(self, data: TrainSet) -> None:
+        gram = data.gram(self.device)
+        gram.diagonal().add_(self.params.l2)
+        inverse = invert_positive_definite(gram)
+        self.weights = inverse.div_(-inverse.diagonal()).fill_diagonal_(0)
+
+    def score(self, users: Tensor) -> Tensor:
+        return self.history[users] @ self.weights

@@ -1,0 +1,78 @@
+"""NACF, which is LightGCN's model: E = Σ_k α_k Ã^k E_0, and s = E[u] · E[i]."""
+
+from typing import Literal, Self
+
+import torch
+from pydantic import model_validator
+from torch import Tensor, nn
+
+from benchbed.api import Batch, PairwiseModel, PairwiseParams, TrainSet, lookup, search, setting
+
+PAPER_TRAINING = {
+    "dim": 64,
+    "lr": 1e-3,
+    "l2": 1e-4,
+    "batch_size": 1024,
+    "negatives": 1,
+    "sampling": "user",
+    "schedule": "constant",
+    "beta2": 0.999,
+    "epochs": 1000,
+    "validate_every": 5,
+    "patience": 50,
+}
+
+
+class Settings(PairwiseParams):
+    layers: int = search(2, "Rounds of neighbourhood aggregation.", low=1, high=4, ge=0)
+    lr: float = search(0.1, "Adam's learning rate.", low=0.01, high=1.0, log=True, gt=0)
+    layer_weights: Literal["uniform", "learned", "personal"] | tuple[float, ...] = setting(
+        "uniform",
+        "How layers are mixed: equally, learned, learned per user, or layers + 1 numbers.",
+    )
+
+    @model_validator(mode="after")
+    def _one_weight_a_layer(self) -> Self:
+        if isinstance(self.layer_weights, tuple) and len(self.layer_weights) != self.layers + 1:
+            raise ValueError(f"layers={self.layers} needs {self.layers + 1} layer_weights")
+        return self
+
+
+class NACF(PairwiseModel[Settings]):
+    """Neighbourhood aggregation over the user-item graph."""
+
+    aliases = ("lightgcn",)
+    presets = {"paper": PAPER_TRAINING | {"layers": 3}}
+
+    def build(self, data: TrainSet) -> None:
+        super().build(data)
+        self.graph = data.graph(self.device)
+        depth = self.params.layers + 1
+        if self.params.layer_weights in ("learned", "personal"):
+            self.theta = nn.Parameter(torch.zeros(depth, device=self.device))
+        if self.params.layer_weights == "personal":
+            self.user_theta = nn.Parameter(torch.zeros(data.n_users, depth, device=self.device))
+
+    def propagate(self) -> Tensor:
+        layers: list[Tensor] = [self.embedding]
+        for _ in range(self.params.layers):
+            layers.append(self.graph @ layers[-1])
+        if self.params.layer_weights == "uniform":
+            return sum(layers[1:], layers[0]) / len(layers)
+        terms = [alpha * layer for alpha, layer in zip(self._alphas(), layers, strict=True)]
+        return sum(terms[1:], terms[0])
+
+    def _alphas(self) -> tuple[float, ...] | tuple[Tensor, ...]:
+        if isinstance(self.params.layer_weights, tuple):
+            return self.params.layer_weights
+        theta = self.theta[None]
+        if self.params.layer_weights == "personal":
+            theta = theta + nn.functional.pad(self.user_theta, (0, 0, 0, self.data.n_items))
+        return theta.softmax(1).split(1, 1)
+
+    def penalty(self, batch: Batch) -> Tensor:
+        penalty = super().penalty(batch)
+        if self.params.layer_weights == "personal":
+            squares = lookup(self.user_theta, batch.users).square().sum(1).mean()
+            penalty = penalty + self.params.l2 / 2 * squares
+        return penalty

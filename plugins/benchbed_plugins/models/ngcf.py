@@ -1,0 +1,47 @@
+"""NGCF (Wang et al., 2019): with S = ÃE, a layer is LeakyReLU((S + E)W1 + (S ⊙ E)W2 + b).
+
+This is the published formula. The authors' code row-normalises A + I, and activates the two
+terms separately.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import leaky_relu_, normalize
+
+from benchbed.api import PairwiseModel, PairwiseParams, TrainSet, dense, dropout, search
+from benchbed_plugins.models.nacf import PAPER_TRAINING
+
+
+class Settings(PairwiseParams):
+    layers: int = search(2, "Rounds of message passing.", low=1, high=4, ge=1)
+    lr: float = search(0.02, "Adam's learning rate.", low=0.002, high=0.2, log=True, gt=0)
+    message_dropout: float = search(0.1, "Of each layer's output.", low=0, high=0.3, ge=0, lt=1)
+    node_dropout: float = search(0.0, "Of the graph's entries.", low=0, high=0.3, ge=0, lt=1)
+
+
+class NGCF(PairwiseModel[Settings]):
+    """Neural message passing over the user-item graph."""
+
+    presets = {
+        "paper": PAPER_TRAINING | {"layers": 3, "lr": 5e-4, "l2": 1e-5, "message_dropout": 0.1}
+    }
+
+    def build(self, data: TrainSet) -> None:
+        super().build(data)
+        self.graph = data.graph(self.device)
+        dim, layers = self.params.dim, range(self.params.layers)
+        self.sums = nn.ModuleList(dense(dim, dim, self.device) for _ in layers)
+        self.products = nn.ParameterList(dense(dim, dim, self.device).weight for _ in layers)
+
+    def propagate(self) -> Tensor:
+        graph = self.graph
+        if self.training and self.params.node_dropout:
+            graph = graph.with_values(dropout(graph.values, self.params.node_dropout, True))
+        own: Tensor = self.embedding
+        outputs = [own]
+        for of_sum, of_product in zip(self.sums, self.products, strict=True):
+            around = graph @ own
+            messages = of_sum(around + own).addmm_(around * own, of_product.T)
+            own = dropout(leaky_relu_(messages, 0.2), self.params.message_dropout, self.training)
+            outputs.append(normalize(own))
+        return torch.cat(outputs, 1)

@@ -1,0 +1,75 @@
+"""Full ranking: held-out items against every item that the user has not been seen with."""
+
+from typing import Literal
+
+import numpy as np
+
+from benchbed.api import (
+    TEST,
+    TRAIN,
+    VALID,
+    Corpus,
+    Evaluation,
+    Fold,
+    Params,
+    Protocol,
+    Scorer,
+    Split,
+    Unfit,
+    catalogue_metrics,
+    count_by_user,
+    hold_out_last,
+    list_metrics,
+    order_by_user,
+    require_times,
+    salt,
+    setting,
+    starting_parts,
+    top_unseen,
+)
+
+CUTOFFS = (10, 20, 50)
+
+
+class Settings(Params):
+    split: Literal["random", "temporal", "last"] = setting(
+        "random", "Hold out at random, after one global time, or each user's latest items."
+    )
+    test_share: float = setting(0.2, "The share held out for the test.", gt=0, lt=1)
+    valid_share: float = setting(0.1, "The share of the rest held out for validation.", gt=0, lt=1)
+    seed: int = setting(0, "Seed of the split.")
+
+
+class FullRanking(Protocol[Settings]):
+    """Ranks every unseen item; 20% of each user's items are the test."""
+
+    metric = "ndcg@20"
+    headline = ("recall@20",)
+
+    def split(self, corpus: Corpus) -> Split:
+        params, parts = self.params, starting_parts(corpus)
+        times = None
+        if params.split != "random":
+            times = require_times(corpus, f"protocol.split={params.split}")
+        order = order_by_user(corpus, salt("full split", params.seed), times)
+        for part, share in ((TEST, params.test_share), (VALID, params.valid_share)):
+            if (parts == part).any():
+                continue
+            rest = parts == TRAIN
+            if not rest.any():
+                raise Unfit("The split leaves no interaction to train on.")
+            if times is not None and params.split == "temporal":
+                cut = np.quantile(times[rest], 1 - share, method="higher")
+                parts[rest & (times >= cut)] = part
+            else:
+                sizes = count_by_user(corpus, rest)
+                counts = np.minimum(np.maximum(np.floor(share * sizes + 0.5), 1), sizes - 1)
+                hold_out_last(corpus, parts, order, counts, part)
+        return Split.from_parts(corpus, parts)
+
+    def evaluate(self, scorer: Scorer, fold: Fold) -> Evaluation:
+        lists = top_unseen(scorer, fold.known, fold.users, max(CUTOFFS))
+        return Evaluation(
+            list_metrics(lists, fold.targets[fold.users], CUTOFFS),
+            catalogue_metrics(lists, fold.fitted.matrix, CUTOFFS),
+        )

@@ -1,0 +1,92 @@
+"""Leave-one-out: each user's latest item against 99 that they have never been seen with."""
+
+from dataclasses import replace
+
+from benchbed.api import (
+    TEST,
+    TRAIN,
+    VALID,
+    Corpus,
+    Evaluation,
+    Fold,
+    Params,
+    Protocol,
+    Scorer,
+    Split,
+    Unfit,
+    count_by_user,
+    hold_out_last,
+    order_by_user,
+    place_among,
+    rank_metrics,
+    require_times,
+    salt,
+    sample_negatives,
+    setting,
+    starting_parts,
+)
+
+NEGATIVES = 99
+CUTOFFS = range(1, 11)
+
+
+class Settings(Params):
+    seed: int = setting(0, "Seed of the negatives, and of the order of equal times.")
+
+
+class LeaveOneOut(Protocol[Settings]):
+    """Ranks each user's latest item among 99 sampled negatives."""
+
+    metric = "ndcg@10"
+    headline = ("hr@10", "mrr")
+
+    def split(self, corpus: Corpus) -> Split:
+        if corpus.n_items <= NEGATIVES + 1:
+            raise Unfit(
+                f"loo99 needs more than {NEGATIVES + 1} items, and this data has "
+                f"{corpus.n_items}. Use --protocol full."
+            )
+        times, notes = None, ["The data has no times, so loo99 holds out by hash."]
+        if corpus.times is not None or corpus.time_problem:
+            times, notes = require_times(corpus, "loo99"), []
+        parts = starting_parts(corpus)
+        order = order_by_user(corpus, salt("loo99 split", self.params.seed), times)
+        for part, name, least in ((TEST, "test", 3), (VALID, "validation", 2)):
+            published = count_by_user(corpus, parts == part)
+            if published.max() > 1:
+                raise Unfit(
+                    f"loo99 needs one {name} item a user, and this dataset's own {name} set has "
+                    f"up to {published.max()}. Use --protocol full."
+                )
+            if not published.any():
+                eligible = count_by_user(corpus, parts == TRAIN) >= least
+                if part == VALID:
+                    # Users with under three items in all are train-only.
+                    eligible &= count_by_user(corpus, parts >= TRAIN) >= 3
+                hold_out_last(corpus, parts, order, eligible.astype(int), part)
+        split = Split.from_parts(corpus, parts)
+        test = replace(split.test, negatives=corpus.negatives)
+        if corpus.negatives is None:
+            test = self._with_negatives(test, "test")
+        elif bare := int((corpus.negatives[test.users] < 0).all(1).sum()):
+            raise Unfit(f"The dataset's own negatives leave out {bare:,} of its test users.")
+        if short := _short_of_negatives(test):
+            notes.append(f"{short:,} users are ranked among fewer than {NEGATIVES} negatives.")
+        return Split(self._with_negatives(split.valid, "valid"), test, tuple(notes))
+
+    def _with_negatives(self, fold: Fold, purpose: str) -> Fold:
+        seen, hashes = fold.known.matrix + fold.targets, fold.known.catalogue.user_hashes
+        seed = salt("loo99 negatives", purpose, self.params.seed)
+        return replace(fold, negatives=sample_negatives(seen, hashes, NEGATIVES, seed))
+
+    def evaluate(self, scorer: Scorer, fold: Fold) -> Evaluation:
+        assert fold.negatives is not None
+        targets = fold.targets.indices[fold.targets.indptr[fold.users]]
+        above, equal = place_among(scorer, fold.users, targets, fold.negatives[fold.users])
+        counts = {"short_of_negatives": _short_of_negatives(fold)}
+        return Evaluation(rank_metrics(above, equal, CUTOFFS), counts=counts)
+
+
+def _short_of_negatives(fold: Fold) -> int:
+    assert fold.negatives is not None
+    return int(((fold.negatives[fold.users] >= 0).sum(1) < NEGATIVES).sum())
