@@ -120,7 +120,8 @@ def _sink(scores: Array, ties: Array, cols: Array, size: int, entry: Any) -> Non
     """Put `entry` in place of the root of a heap that has the worst on top."""
     score, tie, col = entry
     at = 0
-    while (child := 2 * at + 1) < size:
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
         if child + 1 < size:
             child += _below(scores[child + 1], ties[child + 1], scores[child], ties[child])
         if not _below(scores[child], ties[child], score, tie):
