@@ -1,12 +1,12 @@
 """All that a plugin may import. `docs/api.md` describes each name."""
 
+from benchbed.data.ages import age_bands as age_bands
 from benchbed.data.catalogue import Attributes as Attributes
 from benchbed.data.catalogue import Catalogue as Catalogue
 from benchbed.data.corpus import TEST as TEST
 from benchbed.data.corpus import TRAIN as TRAIN
 from benchbed.data.corpus import VALID as VALID
 from benchbed.data.corpus import Corpus as Corpus
-from benchbed.data.ages import age_bands as age_bands
 from benchbed.data.download import RawFiles as RawFiles
 from benchbed.data.download import Remote as Remote
 from benchbed.data.lists import read_item_lists as read_item_lists
@@ -32,6 +32,8 @@ from benchbed.evaluation.ranking import top_unseen as top_unseen
 from benchbed.evaluation.scorer import Scorer as Scorer
 from benchbed.families.pairwise import PairwiseModel as PairwiseModel
 from benchbed.families.pairwise import PairwiseParams as PairwiseParams
+from benchbed.families.pointwise import PointwiseModel as PointwiseModel
+from benchbed.families.pointwise import PointwiseParams as PointwiseParams
 from benchbed.hashing import hash_pairs as hash_pairs
 from benchbed.hashing import salt as salt
 from benchbed.kinds.dataset import Dataset as Dataset
@@ -47,15 +49,24 @@ from benchbed.kinds.similarity import InteractionSimilarity as InteractionSimila
 from benchbed.kinds.similarity import Similarity as Similarity
 from benchbed.ops.device import blocks as blocks
 from benchbed.ops.device import require_memory as require_memory
+from benchbed.ops.elastic_net import nonnegative_elastic_net as nonnegative_elastic_net
 from benchbed.ops.layers import MLP as MLP
 from benchbed.ops.layers import dense as dense
+from benchbed.ops.layers import dots as dots
 from benchbed.ops.layers import dropout as dropout
 from benchbed.ops.layers import lookup as lookup
+from benchbed.ops.layers import project as project
 from benchbed.ops.layers import table as table
+from benchbed.ops.linalg import conjugate_gradient as conjugate_gradient
 from benchbed.ops.linalg import gram as gram
 from benchbed.ops.linalg import invert_positive_definite as invert_positive_definite
+from benchbed.ops.linalg import right_singular_vectors as right_singular_vectors
+from benchbed.ops.neighbors import nearest as nearest
+from benchbed.ops.neighbors import nearest_by_attributes as nearest_by_attributes
+from benchbed.ops.pairs import observed_product as observed_product
 from benchbed.ops.sampling import Batch as Batch
 from benchbed.ops.sampling import draw_below as draw_below
+from benchbed.ops.sampling import row_batches as row_batches
 from benchbed.ops.sparse import Sparse as Sparse
 from benchbed.ops.sparse import power as power
 from benchbed.ops.topk import top_k as top_k

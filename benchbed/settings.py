@@ -83,6 +83,12 @@ class Params(BaseModel):
         }
 
     @classmethod
+    def inherited(cls, base: "type[Params]", values: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of `values` for which this class keeps the default of `base`."""
+        own, theirs = cls.model_fields, base.model_fields
+        return {name: v for name, v in values.items() if own[name].default == theirs[name].default}
+
+    @classmethod
     def parse(cls, values: Mapping[str, Any], owner: str) -> Self:
         """Settings from Python values or command-line text. `owner` is named in errors."""
         typed = {name: cls.parse_one(name, value, owner) for name, value in values.items()}

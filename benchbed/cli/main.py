@@ -4,8 +4,11 @@ import sys
 
 import typer
 
+from benchbed.cli.check import check
 from benchbed.cli.data import data
 from benchbed.cli.list import list_plugins
+from benchbed.cli.new_plugin import new_plugin
+from benchbed.cli.recommend import recommend
 from benchbed.cli.run import run
 from benchbed.cli.show import show
 from benchbed.errors import BenchbedError
@@ -22,6 +25,9 @@ app.command()(run)
 app.command("list")(list_plugins)
 app.command()(show)
 app.command()(data)
+app.command()(recommend)
+app.command()(check)
+app.command()(new_plugin)
 
 
 def main() -> None:

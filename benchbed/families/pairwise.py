@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -17,12 +17,18 @@ from benchbed.ops.training import GradientParams, train
 from benchbed.settings import search, setting
 
 _STEPS_PER_EPOCH = 12
+_LARGEST_BATCH = 1 << 20
 
 
 class PairwiseParams(GradientParams):
     dim: int = search(64, "Width of the embeddings.", choices=(16, 32, 64, 128), ge=1)
     l2: float = search(
-        1e-3, "Penalty on a batch's embeddings.", low=1e-6, high=1e-1, log=True, ge=0
+        1e-3,
+        "Penalty on a batch's embeddings; by default it follows the data's size.",
+        low=1e-6,
+        high=1e-1,
+        log=True,
+        ge=0,
     )
     lr: float = search(0.05, "Adam's learning rate.", low=0.005, high=0.5, log=True, gt=0)
     batch_size: int = setting(65536, "Positives in a step; by default a twelfth of them.", ge=1)
@@ -40,10 +46,16 @@ S = TypeVar("S", bound=PairwiseParams, default=PairwiseParams)
 class PairwiseModel(Model[S]):
     """One table of users then items, scored by dot product. Define `propagate` to use a graph."""
 
+    l2_scale: ClassVar[float] = 4.0
+    """The default `l2` is this over √(users × items): the best value falls as data grows."""
+
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
+        l2 = min(max(cls.l2_scale / math.sqrt(data.n_users * data.n_items), 1e-6), 0.1)
         # Propagation and Adam cost the same whatever the batch, so few, large steps win.
-        return {"batch_size": math.ceil(data.n_pairs / _STEPS_PER_EPOCH)}
+        batch_size = min(math.ceil(data.n_pairs / _STEPS_PER_EPOCH), _LARGEST_BATCH)
+        values = {"l2": float(f"{l2:.2g}"), "batch_size": batch_size}
+        return cls.settings_type.inherited(PairwiseParams, values)
 
     def build(self, data: TrainSet) -> None:
         self.data, self.n_users = data, data.n_users
@@ -57,7 +69,11 @@ class PairwiseModel(Model[S]):
         return self.embedding
 
     def loss(self, batch: Batch) -> Tensor:
-        scores = pair_scores(self.propagate(), self.n_users, batch.users, batch.items)
+        return self.bpr(self.propagate(), batch)
+
+    def bpr(self, vectors: Tensor, batch: Batch) -> Tensor:
+        """The mean of softplus(negative − positive) under `vectors`, plus the penalty."""
+        scores = pair_scores(vectors, self.n_users, batch.users, batch.items)
         return softplus(scores[:, 1:] - scores[:, :1]).mean() + self.penalty(batch)
 
     def penalty(self, batch: Batch) -> Tensor:

@@ -76,6 +76,45 @@ def pair_dots_backward(
                         target[written, d] += weight * source[read, d]
 
 
+@_fast
+def observed_product(
+    threads: int, indptr: Array, indices: Array, left: Array, right: Array, out: Array
+) -> None:
+    width = left.shape[1]
+    for thread in prange(threads):
+        for row in range(np.int64(thread), len(out), threads):
+            own, sums = left[row], out[row]
+            sums[:] = 0
+            for p in range(uint64(indptr[row]), uint64(indptr[row + 1])):
+                col, dot = uint32(indices[p]), left.dtype.type(0)
+                for d in range(width):
+                    dot += own[d] * right[col, d]
+                for d in range(width):
+                    sums[d] += dot * right[col, d]
+
+
+@_fast
+def elastic_net(
+    threads: int, gram: Array, l1: float, l2: float, sweeps: int, tolerance: float, out: Array
+) -> None:
+    diagonal = np.diag(gram).copy()
+    for thread in prange(threads):
+        for j in range(np.int64(thread), len(out), threads):
+            weights, residual = out[j], gram[j].copy()
+            for _ in range(sweeps):
+                moved = 0.0
+                for i in range(len(out)):
+                    if (weights[i] == 0 and residual[i] <= l1) or i == j:
+                        continue
+                    new = max(residual[i] + diagonal[i] * weights[i] - l1, 0) / (diagonal[i] + l2)
+                    step = np.float32(new - weights[i])
+                    weights[i], moved = new, max(moved, abs(step))
+                    for other in range(len(out)):
+                        residual[other] -= step * gram[i, other]
+                if moved <= tolerance:
+                    break
+
+
 @_exact
 def nth_unseen(threads: int, indptr: Array, gaps: Array, users: Array, ranks: Array) -> None:
     for b in prange(len(users)):

@@ -17,6 +17,20 @@ def lookup(table: Tensor, index: Tensor) -> Tensor:
     return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
 
 
+def project(table: Tensor, index: Tensor, weight: Tensor) -> Tensor:
+    """table[index] · weightᵀ, multiplying whichever of the table and the batch has fewer rows."""
+    if len(table) <= index.numel():
+        return lookup(table @ weight.T, index)
+    return lookup(table, index) @ weight.T
+
+
+def dots(vectors: Tensor, table: Tensor, index: Tensor) -> Tensor:
+    """vectors[b] · table[index[b, c]]. An index of one row serves every vector."""
+    if len(index) == 1:
+        return vectors @ lookup(table, index[0]).T
+    return (vectors[:, None] * lookup(table, index)).sum(2)
+
+
 def dense(inputs: int, outputs: int, device: torch.device) -> nn.Linear:
     """A dense layer with Glorot-uniform weights and zero biases."""
     layer = nn.Linear(inputs, outputs, device=device)

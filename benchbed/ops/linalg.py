@@ -1,5 +1,7 @@
 """Dense linear algebra on interaction matrices."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -8,6 +10,7 @@ from benchbed.ops import device as devices
 from benchbed.ops.sparse import Sparse
 
 _MIRROR_BLOCK = 256
+_TINY = 1e-20
 
 
 def gram(matrix: Sparse) -> Tensor:
@@ -47,3 +50,40 @@ def _mirror_upper(matrix: Tensor) -> Tensor:
         corner.copy_(corner.triu() + corner.triu(1).T)
         matrix[block.stop :, block] = matrix[block, block.stop :].T
     return matrix
+
+
+def right_singular_vectors(matrix: Sparse, rank: int, rounds: int) -> Tensor:
+    """The top `rank` as columns, by subspace iteration from a start that torch's seed fixes."""
+    rank = min(rank, *matrix.shape)
+    width = min(rank + max(rank // 2, 32), *matrix.shape)
+    basis = torch.randn(matrix.shape[1], width, device=matrix.device)
+    for _ in range(rounds):
+        basis = _orthonormal(matrix.T @ (matrix @ basis))
+    image = matrix @ basis
+    directions = torch.linalg.eigh((image.T @ image).cpu().double()).eigenvectors
+    return basis @ directions[:, -rank:].flip(1).float().to(matrix.device)
+
+
+def _orthonormal(columns: Tensor) -> Tensor:
+    # Apple GPUs have no QR.
+    host = columns.cpu() if columns.device.type == "mps" else columns
+    return torch.linalg.qr(host).Q.contiguous().to(columns.device)
+
+
+def conjugate_gradient(
+    apply: Callable[[Tensor], Tensor], target: Tensor, start: Tensor, steps: int
+) -> tuple[Tensor, Tensor]:
+    """Improve `start` towards apply(x) = target, where each row is a positive definite system.
+
+    Returns x, and the value there of what is minimised: Σ x·apply(x) − 2 x·target.
+    """
+    x, residual = start.clone(), target - apply(start)
+    direction, size = residual.clone(), torch.linalg.vecdot(residual, residual)[:, None]
+    for _ in range(steps):
+        image = apply(direction)
+        step = size / torch.linalg.vecdot(direction, image)[:, None].clamp_(min=_TINY)
+        x.addcmul_(step, direction)
+        residual.addcmul_(step, image, value=-1)
+        previous, size = size, torch.linalg.vecdot(residual, residual)[:, None]
+        direction = torch.addcmul(residual, size / previous.clamp_(min=_TINY), direction)
+    return x, -(x * (target + residual)).sum()

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import embedding
 
 from benchbed.ops import device as devices
+from benchbed.ops.sparse import Sparse
 
 
 def pair_scores(table: Tensor, n_users: int, users: Tensor, items: Tensor) -> Tensor:
@@ -75,3 +76,18 @@ class _WeightedSquares(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         table, weights = ctx.saved_tensors
         return table * (grad * weights)[:, None], None
+
+
+def observed_product(matrix: Sparse, left: Tensor, right: Tensor) -> Tensor:
+    """Row u gets Σ (left[u] · right[i]) right[i], over its entries i. There is no gradient."""
+    if devices.has_kernels(left):
+        from benchbed.ops import kernels
+
+        out = left.new_empty(left.shape)
+        kernels.launch(
+            kernels.observed_product, matrix.pattern.indptr, matrix.columns, left, right, out
+        )
+        return out
+    parts = devices.blocks(len(matrix.columns), left.shape[1], left.device)
+    dots = [pair_dots(left, right, matrix.rows[part], matrix.columns[part, None]) for part in parts]
+    return matrix.with_values(torch.cat(dots)[:, 0]) @ right

@@ -85,3 +85,9 @@ def draw_below(limits: Tensor, count: int) -> Tensor:
     """len(limits) × count uniform integers, row b's below limits[b]."""
     bits = torch.empty(len(limits), count, dtype=torch.int32, device=limits.device).random_()
     return (bits * limits[:, None].long()).bitwise_right_shift_(31)
+
+
+def row_batches(matrix: Sparse, rows: Tensor, batch_size: int) -> Iterator[Sparse]:
+    """The given rows in a random order, a batch at a time."""
+    order = rows[torch.randperm(len(rows), device=rows.device)]
+    return (matrix[batch] for batch in order.split(batch_size))

@@ -1,0 +1,123 @@
+"""Neural models that score one (user, item) pair at a time, and learn from cross-entropy."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+from typing_extensions import TypeVar
+
+from benchbed.data.trainset import TrainSet
+from benchbed.kinds.model import Model
+from benchbed.ops.device import blocks
+from benchbed.ops.pairs import row_counts, weighted_squares
+from benchbed.ops.sampling import Batch
+from benchbed.ops.training import GradientParams, train
+from benchbed.settings import search, setting
+
+_STEPS_PER_EPOCH = 48
+_LARGEST_BATCH = 20480
+# About as many numbers as a pair's hidden layers hold.
+_PAIR_WIDTH = 256
+
+Logits = Callable[[Tensor, Tensor], Tensor]
+
+
+class PointwiseParams(GradientParams):
+    dim: int = search(32, "Width of the embeddings.", choices=(16, 32, 64, 128), ge=1)
+    lr: float = search(1e-2, "Adam's learning rate.", low=1e-3, high=0.1, log=True, gt=0)
+    l2: float = search(0.0, "Penalty on a batch's embeddings.", choices=(0.0, 1e-6, 1e-5), ge=0)
+    weight_decay: float = search(
+        0.1, "Decoupled weight decay, as in AdamW.", low=0.01, high=2.0, log=True, ge=0
+    )
+    batch_size: int = setting(
+        _LARGEST_BATCH,
+        "Samples in a step, negatives included; fewer by default on small data.",
+        ge=1,
+    )
+    negatives: int = setting(4, "Negatives drawn for each positive.", ge=1)
+    epochs: int = setting(20, "The most epochs to train.", ge=1)
+    validate_every: int = setting(4, "Epochs between validations.", ge=1)
+
+
+S = TypeVar("S", bound=PointwiseParams, default=PointwiseParams)
+
+
+class PointwiseModel(Model[S]):
+    """Define `build` and `logits`, and `tables` for the L2 penalty."""
+
+    presets = {
+        "paper": {
+            "lr": 1e-3,
+            "batch_size": 256,
+            "negatives": 4,
+            "epochs": 30,
+            "schedule": "constant",
+            "beta2": 0.999,
+            "weight_decay": 0.0,
+            "l2": 0.0,
+            "validate_every": 1,
+            "patience": 5,
+        }
+    }
+
+    @classmethod
+    def defaults(cls, data: TrainSet) -> dict[str, Any]:
+        samples = data.n_pairs * (1 + cls.settings_type.model_fields["negatives"].default)
+        batch_size = min(_LARGEST_BATCH, math.ceil(samples / _STEPS_PER_EPOCH))
+        return cls.settings_type.inherited(PointwiseParams, {"batch_size": batch_size})
+
+    def build(self, data: TrainSet) -> None:
+        self.n_items = data.n_items
+
+    def logits(self, users: Tensor, items: Tensor) -> Tensor:
+        """B × c logits of `users` (B) with `items`: B × c, or 1 × c where all users share them."""
+        raise NotImplementedError(f"{type(self).__name__} must define logits()")
+
+    def tables(self) -> tuple[list[Tensor], list[Tensor]]:
+        """The tables with a row for each user, and those with a row for each item."""
+        return [], []
+
+    def penalty(self, batch: Batch) -> Tensor | float:
+        """l2/2 times the mean, over the batch's samples, of their rows' squared norms."""
+        total: Tensor | float = 0.0
+        for tables, rows in zip(self.tables(), (batch.users, batch.items), strict=True):
+            for table in tables:
+                weights = row_counts(len(table), (rows, self.params.l2 / rows.numel()))
+                total = total + weighted_squares(table, weights)
+        return total
+
+    def fit(self, data: TrainSet) -> Iterator[float]:
+        yield from self.learn(data, self.logits, self.params)
+
+    def learn(
+        self, data: TrainSet, logits: Logits, params: PointwiseParams, weights: Any = None
+    ) -> Iterator[float]:
+        """Train `weights` (by default, all) through `logits`. Pre-training passes its own."""
+        sampler, width = data.sampler(self.device), 1 + params.negatives
+        positives = max(1, params.batch_size // width)
+        labels = (torch.arange(width, device=self.device) == 0).float()
+
+        def loss(batch: Batch) -> Tensor:
+            scores = logits(batch.users, batch.items)
+            value = binary_cross_entropy_with_logits(scores, labels.expand_as(scores))
+            return value + self.penalty(batch) if params.l2 else value
+
+        return train(
+            weights or self.parameters(),
+            lambda: sampler.epoch(positives, params.negatives),
+            loss,
+            math.ceil(len(sampler.pairs) / positives),
+            params,
+        )
+
+    def score(self, users: Tensor) -> Tensor:
+        items = torch.arange(self.n_items, device=self.device)[None]
+        parts = blocks(len(users), self.n_items * _PAIR_WIDTH, self.device)
+        return torch.cat([self.logits(users[part], items) for part in parts])
+
+    def score_candidates(self, users: Tensor, items: Tensor) -> Tensor:
+        parts = blocks(len(users), items.shape[1] * _PAIR_WIDTH, self.device)
+        return torch.cat([self.logits(users[part], items[part]) for part in parts])

@@ -1,0 +1,54 @@
+"""DLFR, the first branch of UCC-OCCF alone: s = linear(MLP(p_u ⊙ q_i))."""
+
+from pydantic import PositiveInt
+from torch import Tensor
+from typing_extensions import TypeVar
+
+from benchbed.api import (
+    MLP,
+    PointwiseModel,
+    PointwiseParams,
+    TrainSet,
+    dense,
+    lookup,
+    search,
+    setting,
+    table,
+)
+
+
+class Settings(PointwiseParams):
+    branch: tuple[PositiveInt, ...] = search(
+        (32,), "Layers of a branch's MLP.", choices=((32,), (64, 32)), min_length=1
+    )
+    fusion: int = setting(64, "Width of the last hidden layer.", ge=1)
+
+
+S = TypeVar("S", bound=Settings, default=Settings)
+
+
+class DLFR(PointwiseModel[S]):
+    """An MLP over the product of a user's and an item's embeddings."""
+
+    def build(self, data: TrainSet) -> None:
+        super().build(data)
+        params, device = self.params, self.device
+        self.p, self.q = (
+            table(data.n_users, params.dim, device),
+            table(data.n_items, params.dim, device),
+        )
+        self.latent = MLP((params.dim, *params.branch), device)
+        self.fuse_latent = dense(params.branch[-1], params.fusion, device)
+        self.output = dense(params.fusion, 1, device)
+
+    def logits(self, users: Tensor, items: Tensor) -> Tensor:
+        hidden = self.fusion_input(users, items).relu_()
+        return (hidden @ self.output.weight[0] + self.output.bias).view(len(users), -1)
+
+    def fusion_input(self, users: Tensor, items: Tensor) -> Tensor:
+        """The last hidden layer before its ReLU, a row for each pair."""
+        product = lookup(self.p, users)[:, None] * lookup(self.q, items)
+        return self.fuse_latent(self.latent(product.flatten(0, 1)))
+
+    def tables(self) -> tuple[list[Tensor], list[Tensor]]:
+        return [self.p], [self.q]

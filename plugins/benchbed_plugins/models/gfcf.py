@@ -1,0 +1,41 @@
+"""GF-CF (Shen et al., 2021): scores = R(R̃ᵀR̃ + γ D_I^-½ VVᵀ D_I^½).
+
+R̃ = D_U^-½ R D_I^-½, and V holds its top right singular vectors.
+"""
+
+from torch import Tensor
+
+from benchbed.api import TrainSet, power, right_singular_vectors, search, while_scoring
+from benchbed_plugins.models import puresvd
+
+
+class Settings(puresvd.Settings):
+    dim: int = search(256, "Singular vectors kept.", low=16, high=512, log=True, ge=1)
+    gamma: float = search(0.3, "Weight of the low-pass filter.", low=0, high=1, ge=0)
+
+
+class GFCF(puresvd.Spectral[Settings]):
+    """A linear graph filter plus an ideal low-pass one, with no training."""
+
+    presets = {"paper": {"dim": 256, "gamma": 0.3}}
+
+    def build(self, data: TrainSet) -> None:
+        self.history = history = data.sparse(self.device)
+        self.normalized = history.scaled(
+            power(history.degrees, -0.5), power(history.T.degrees, -0.5)
+        )
+
+    def fit(self, data: TrainSet) -> None:
+        self.vectors = right_singular_vectors(self.normalized, self.params.dim, self.params.rounds)
+
+    @while_scoring
+    def low_pass(self) -> tuple[Tensor, Tensor]:
+        degrees = self.history.T.degrees[:, None]
+        users = self.history @ (power(degrees, -0.5) * self.vectors)
+        return self.params.gamma * users, power(degrees, 0.5) * self.vectors
+
+    def score(self, users: Tensor) -> Tensor:
+        # Through the users, so that no items × items matrix is built.
+        alike = self.history[users] @ self.normalized.T
+        left, right = self.low_pass()
+        return (self.normalized.T @ alike.T).addmm_(right, left[users].T).T

@@ -1,0 +1,65 @@
+"""iALS as in Rendle et al., 2022. It minimises
+
+Σ_observed (p_u·q_i − 1)² + α0 Σ_all (p_u·q_i)² + Σ_u λ_u ‖p_u‖² + Σ_i λ_i ‖q_i‖²,
+
+with λ_u = λ(d_u + α0 N)^ν. Warm-started conjugate gradients solve each half-sweep's systems.
+"""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from benchbed.api import (
+    EpochParams,
+    Model,
+    Sparse,
+    TrainSet,
+    conjugate_gradient,
+    observed_product,
+    search,
+    setting,
+)
+
+
+class Settings(EpochParams):
+    dim: int = search(128, "Width of the factors.", low=32, high=256, log=True, ge=1)
+    l2: float = search(0.007, "The penalty λ.", low=1e-4, high=0.1, log=True, gt=0)
+    unobserved_weight: float = search(0.3, "α0, on every pair.", low=1e-3, high=1, log=True, ge=0)
+    l2_exponent: float = setting(1.0, "ν: how the penalty grows with a row's degree.", ge=0)
+    cg_steps: int = setting(3, "Conjugate-gradient steps in each half-sweep.", ge=1)
+    epochs: int = setting(12, "The most sweeps over users and items.", ge=1)
+    validate_every: int = setting(2, "Sweeps between validations.", ge=1)
+
+
+class IALS(Model[Settings]):
+    """Matrix factorisation by alternating least squares, over all pairs."""
+
+    presets = {"paper": {"dim": 192, "l2": 0.007, "unobserved_weight": 0.3, "epochs": 12}}
+
+    def fit(self, data: TrainSet) -> Iterator[float]:
+        matrix, dim = data.sparse(self.device), self.params.dim
+        self.users, self.items = (
+            torch.randn(rows, dim, device=self.device) * 0.1 / dim**0.5 for rows in matrix.shape
+        )
+        for _ in range(self.params.epochs):
+            self.users, _ = self._solve(matrix, self.users, self.items)
+            self.items, objective = self._solve(matrix.T, self.items, self.users)
+            of_users = (self._penalties(matrix) * self.users.square()).sum()
+            yield 1 + (objective + of_users).item() / data.n_pairs
+
+    def _solve(self, matrix: Sparse, own: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
+        everywhere = self.params.unobserved_weight * other.T @ other
+        penalties = self._penalties(matrix)
+
+        def system(x: Tensor) -> Tensor:
+            return observed_product(matrix, x, other).addmm_(x, everywhere).addcmul_(penalties, x)
+
+        return conjugate_gradient(system, matrix @ other, own, self.params.cg_steps)
+
+    def _penalties(self, matrix: Sparse) -> Tensor:
+        weight = matrix.degrees[:, None] + self.params.unobserved_weight * matrix.shape[1]
+        return self.params.l2 * weight**self.params.l2_exponent
+
+    def factors(self) -> tuple[Tensor, Tensor]:
+        return self.users, self.items

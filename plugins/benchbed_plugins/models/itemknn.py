@@ -1,0 +1,74 @@
+"""Item-based neighbours: scores = RW, where column j of W keeps item j's k most similar items."""
+
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from benchbed.api import (
+    InteractionSimilarity,
+    Model,
+    Params,
+    Range,
+    Sparse,
+    TrainSet,
+    Unfit,
+    nearest,
+    search,
+    while_scoring,
+)
+
+
+class Settings(Params):
+    neighbors: int = search(100, "How many are kept.", low=5, high=1000, log=True, ge=1)
+    shrink: float = search(10.0, "Added to the similarity's denominator.", low=0, high=1000, ge=0)
+    weighting: Literal["none", "tfidf", "bm25"] = search(
+        "none", "What replaces the ones, for cosine.", choices=("none", "tfidf", "bm25")
+    )
+
+
+class KNN(Model[Settings]):
+    """What ItemKNN and UserKNN share: each row's best other rows."""
+
+    similarity_kind = InteractionSimilarity
+    default_similarity = "cosine"
+
+    @classmethod
+    def search_space(cls, data: TrainSet, similarity: Any) -> dict[str, Range]:
+        space = super().search_space(data, similarity)
+        if similarity and not similarity.takes_weights:
+            del space["weighting"]
+        return space
+
+    def build(self, data: TrainSet) -> None:
+        self.history = data.sparse(self.device)
+
+    def find_neighbors(self, rows: Sparse, hashes: Tensor) -> None:
+        if self.params.weighting != "none":
+            if not self.similarity.takes_weights:
+                raise Unfit(f"weighting={self.params.weighting} needs --similarity cosine.")
+            rows = self._weighted(rows)
+        self.similarity.fit(rows, self.params.shrink)
+        self.neighbors, self.weights = nearest(self.similarity.score, hashes, self.params.neighbors)
+
+    def _weighted(self, rows: Sparse) -> Sparse:
+        idf = torch.log(rows.shape[0] / (1 + rows.T.degrees))
+        if self.params.weighting == "tfidf":
+            return rows.scaled(columns=idf)
+        length = rows.degrees / rows.degrees.float().mean()
+        return rows.scaled(2.2 / (1 + 1.2 * (0.25 + 0.75 * length)), idf)
+
+    @while_scoring
+    def similar(self) -> Sparse:
+        """Each row's neighbours, with their similarities."""
+        return Sparse.from_lists(self.neighbors, self.weights, len(self.neighbors))
+
+
+class ItemKNN(KNN):
+    """Recommends the items most similar to those that a user has."""
+
+    def fit(self, data: TrainSet) -> None:
+        self.find_neighbors(self.history.T, data.hashes(self.device)[1])
+
+    def score(self, users: Tensor) -> Tensor:
+        return self.history[users] @ self.similar().T

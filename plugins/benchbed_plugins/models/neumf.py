@@ -1,0 +1,96 @@
+"""NeuMF (He et al., 2017): s = linear([p_u ⊙ q_i ; MLP([p'_u ; q'_i])]), from four tables."""
+
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor, nn
+
+from benchbed.api import (
+    MLP,
+    PointwiseModel,
+    PointwiseParams,
+    TrainSet,
+    dense,
+    dots,
+    lookup,
+    project,
+    search,
+    setting,
+    table,
+)
+
+
+class Settings(PointwiseParams):
+    dim: int = search(32, "Factors, f, of the product half.", choices=(8, 16, 32, 64), ge=1)
+    tower: int = search(
+        8, "t, for the MLP's layers [8t, 4t, 2t, t].", choices=(8, 16, 32, 64), ge=1
+    )
+    pretrain: int = setting(0, "Epochs for which each half first trains alone.", ge=0)
+
+
+class NeuMF(PointwiseModel[Settings]):
+    """Generalised matrix factorisation beside an MLP over concatenated embeddings."""
+
+    presets = {"paper": {**PointwiseModel.presets["paper"], "dim": 8, "tower": 8}}
+
+    def build(self, data: TrainSet) -> None:
+        super().build(data)
+        f, t, device = self.params.dim, self.params.tower, self.device
+        self.p, self.q = table(data.n_users, f, device), table(data.n_items, f, device)
+        self.p_mlp, self.q_mlp = (
+            table(data.n_users, 4 * t, device),
+            table(data.n_items, 4 * t, device),
+        )
+        self.first, self.rest = dense(8 * t, 4 * t, device), MLP((4 * t, 2 * t, t), device)
+        self.output = dense(f + t, 1, device)
+
+    def logits(self, users: Tensor, items: Tensor) -> Tensor:
+        of_product, of_mlp = self.output.weight[0].split([self.params.dim, self.params.tower])
+        return (
+            self.product(users, items, of_product)
+            + self.mlp(users, items, of_mlp)
+            + self.output.bias
+        )
+
+    def product(self, users: Tensor, items: Tensor, weights: Tensor) -> Tensor:
+        return dots(lookup(self.p, users) * weights, self.q, items)
+
+    def mlp(self, users: Tensor, items: Tensor, weights: Tensor) -> Tensor:
+        # The first layer is a sum of a user's term and an item's, so neither is repeated per pair.
+        for_users, for_items = self.first.weight.chunk(2, 1)
+        user_terms = torch.addmm(self.first.bias, lookup(self.p_mlp, users), for_users.T)
+        hidden = user_terms[:, None] + project(self.q_mlp, items, for_items)
+        return self.rest(hidden.relu_()) @ weights
+
+    def fit(self, data: TrainSet) -> Iterator[float]:
+        if self.params.pretrain:
+            heads = [
+                self.pretrain(data, self.product, self.params.dim),
+                self.pretrain(data, self.mlp, self.params.tower),
+            ]
+            with torch.no_grad():
+                self.output.weight.copy_(torch.cat([head.weight for head in heads], 1) / 2)
+                self.output.bias.copy_((heads[0].bias + heads[1].bias) / 2)
+        yield from super().fit(data)
+
+    def pretrain(self, data: TrainSet, half: Callable[..., Tensor], width: int) -> nn.Linear:
+        """Train one half with an output layer of its own, and return that layer."""
+        head = dense(width, 1, self.device)
+        own = (
+            [self.p, self.q]
+            if half == self.product
+            else [self.p_mlp, self.q_mlp, *self.first.parameters(), *self.rest.parameters()]
+        )
+        params = self.params.model_copy(update={"epochs": self.params.pretrain})
+        list(
+            self.learn(
+                data,
+                lambda u, i: half(u, i, head.weight[0]) + head.bias,
+                params,
+                [*own, *head.parameters()],
+            )
+        )
+        return head
+
+    def tables(self) -> tuple[list[Tensor], list[Tensor]]:
+        return [self.p, self.p_mlp], [self.q, self.q_mlp]

@@ -1,0 +1,46 @@
+"""PureSVD (Cremonesi et al., 2010): scores = RVVᵀ, with V the top right singular vectors of R."""
+
+from typing import Any, TypeVar
+
+from torch import Tensor
+
+from benchbed.api import Model, Params, Range, TrainSet, right_singular_vectors, search, setting
+
+_SIDE_PER_VECTOR = 64
+
+
+class Settings(Params):
+    dim: int = search(50, "Singular vectors kept.", low=8, high=350, log=True, ge=1)
+    rounds: int = setting(12, "Rounds of the randomised SVD.", ge=1)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Spectral(Model[S]):
+    """Keeps `dim` well under full rank, where a projection only gives a user's own items back."""
+
+    @classmethod
+    def defaults(cls, data: TrainSet) -> dict[str, Any]:
+        usual = cls.settings_type.model_fields["dim"].default
+        return {"dim": max(1, min(usual, min(data.matrix.shape) // _SIDE_PER_VECTOR))}
+
+    @classmethod
+    def search_space(cls, data: TrainSet, similarity: Any) -> dict[str, Range]:
+        space, most = super().search_space(data, similarity), max(1, min(data.matrix.shape) - 1)
+        low, high = space["dim"].low or 1, space["dim"].high or most
+        return space | {
+            "dim": Range(min(low, cls.defaults(data)["dim"]), min(high, most), log=True)
+        }
+
+
+class PureSVD(Spectral[Settings]):
+    """Projects each user's row onto the matrix's top singular vectors."""
+
+    def fit(self, data: TrainSet) -> None:
+        history = data.sparse(self.device)
+        self.item_factors = right_singular_vectors(history, self.params.dim, self.params.rounds)
+        self.user_factors = history @ self.item_factors
+
+    def factors(self) -> tuple[Tensor, Tensor]:
+        return self.user_factors, self.item_factors

@@ -1,0 +1,43 @@
+"""RP3β (Paudel et al., 2016): W_ij = d_j^-β Σ_u (R_ui / d_i)^α (R_uj / d_u)^α, scores = RW."""
+
+from torch import Tensor
+
+from benchbed.api import Model, Params, Sparse, TrainSet, nearest, power, search, while_scoring
+
+
+class Settings(Params):
+    alpha: float = search(1.0, "The power of each step's probability.", low=0, high=2, ge=0)
+    beta: float = search(0.6, "How much popular items are damped.", low=0, high=2, ge=0)
+    neighbors: int = search(100, "Kept in each row, then column.", low=5, high=1000, log=True, ge=1)
+    normalize: bool = search(True, "Scale the rows to sum to 1.", choices=(True, False))
+
+
+class RP3Beta(Model[Settings]):
+    """A three-step random walk from the user, with popular items damped."""
+
+    def build(self, data: TrainSet) -> None:
+        self.history = data.sparse(self.device)
+
+    def fit(self, data: TrainSet) -> None:
+        params, by_user, by_item = self.params, self.history, self.history.T
+        hashes = data.hashes(self.device)[1]
+        to_users = by_item.scaled(
+            power(by_item.degrees, -params.alpha), power(by_user.degrees, -params.alpha)
+        )
+        damping = power(by_item.degrees, -params.beta)
+        columns, values = nearest(
+            lambda block: (to_users[block] @ by_user).mul_(damping), hashes, params.neighbors
+        )
+        if params.normalize:
+            values = values / (values * (columns >= 0)).sum(1, keepdim=True)
+        by_column = Sparse.from_lists(columns, values, data.n_items).T
+        self.neighbors, self.weights = nearest(
+            lambda block: by_column[block].dense(), hashes, params.neighbors
+        )
+
+    @while_scoring
+    def walk(self) -> Sparse:
+        return Sparse.from_lists(self.neighbors, self.weights, len(self.neighbors)).T
+
+    def score(self, users: Tensor) -> Tensor:
+        return self.history[users] @ self.walk()

@@ -1,0 +1,62 @@
+"""SLIM (Ning and Karypis, 2011). Column j of W minimises
+
+‖R_:j − Rw‖² / 2M + aρ‖w‖₁ + a(1 − ρ)‖w‖² / 2, with w ≥ 0 and w_j = 0; scores = RW.
+"""
+
+import torch
+from torch import Tensor
+
+from benchbed.api import (
+    Model,
+    Params,
+    Sparse,
+    TrainSet,
+    gram,
+    nearest,
+    nonnegative_elastic_net,
+    require_memory,
+    search,
+    setting,
+    while_scoring,
+)
+
+
+class Settings(Params):
+    alpha: float = search(0.01, "The whole penalty, a.", low=1e-3, high=1, log=True, gt=0)
+    l1_ratio: float = search(0.1, "Its L1 share, ρ.", low=1e-5, high=1, log=True, ge=0, le=1)
+    neighbors: int = search(100, "Weights kept in each column.", low=5, high=1000, log=True, ge=1)
+    sweeps: int = setting(30, "The most sweeps of coordinate descent.", ge=1)
+    tolerance: float = setting(1e-3, "Stop when a sweep moves no weight by more.", ge=0)
+
+
+class SLIM(Model[Settings]):
+    """A sparse, non-negative, linear item-to-item model."""
+
+    def build(self, data: TrainSet) -> None:
+        self.history = data.sparse(self.device)
+
+    def fit(self, data: TrainSet) -> None:
+        params, by_item = self.params, self.history.T
+        l1 = data.n_users * params.alpha * params.l1_ratio
+        l2 = data.n_users * params.alpha * (1 - params.l1_ratio)
+        # A weight leaves zero only if its two items share more than l1 users.
+        live = (by_item.degrees > l1).nonzero()[:, 0]
+        self.neighbors = torch.full((data.n_items, params.neighbors), -1, device=self.device)
+        self.weights = torch.zeros(self.neighbors.shape, device=self.device)
+        if not len(live):
+            return
+        require_memory(9 * len(live) ** 2, self.device, f"SLIM on {len(live):,} items")
+        solved = nonnegative_elastic_net(
+            gram(by_item[live].T), l1, l2, params.sweeps, params.tolerance
+        )
+        hashes = data.hashes(self.device)[1][live]
+        kept, values = nearest(lambda block: solved[block], hashes, params.neighbors)
+        self.neighbors[live, : kept.shape[1]] = torch.where(kept >= 0, live[kept], -1)
+        self.weights[live, : kept.shape[1]] = values
+
+    @while_scoring
+    def coefficients(self) -> Sparse:
+        return Sparse.from_lists(self.neighbors, self.weights, len(self.neighbors)).T
+
+    def score(self, users: Tensor) -> Tensor:
+        return self.history[users] @ self.coefficients()

@@ -1,0 +1,97 @@
+"""UCC-OCCF (Zhang, Hu and Wang): s = linear(MLP([z_D ; z_N])), both branches trained jointly.
+
+z_D is DLFR's. In the neighbour branch NB-CPR, z_N = MLP(join(m_u, g_i)), where m_u mixes the
+embeddings of u and of the users most like u by their attributes, and g_i sums those of i's genres.
+"""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from benchbed.api import (
+    MLP,
+    AttributeSimilarity,
+    Batch,
+    TrainSet,
+    dense,
+    lookup,
+    nearest_by_attributes,
+    search,
+    setting,
+    table,
+)
+from benchbed_plugins.models import dlfr
+
+
+class Settings(dlfr.Settings):
+    neighbors: int = search(20, "Similar users mixed in.", choices=(10, 20, 30, 40, 50), ge=1)
+    mix: Literal["concat", "mean"] = setting("concat", "How they enter the mixing layer.")
+    join: Literal["product", "concat"] = setting("product", "How the mix meets the genres.")
+
+
+class UCCOCCF(dlfr.DLFR[Settings]):
+    """DLFR plus a branch that matches demographic neighbours with genres."""
+
+    needs = ("attributes", "categories")
+    similarity_kind = AttributeSimilarity
+    default_similarity = "hamming"
+
+    def build(self, data: TrainSet) -> None:
+        super().build(data)
+        params, device, dim = self.params, self.device, self.params.dim
+        self.circle = self.find_circles(data).to(device)
+        assert data.categories is not None
+        genre_sets, set_of = np.unique(data.categories.toarray(), axis=0, return_inverse=True)
+        self.genre_sets = torch.tensor(genre_sets, device=device)
+        self.set_of = torch.tensor(set_of, device=device)
+        self.members = table(data.n_users, dim, device)
+        self.genres = table(genre_sets.shape[1], dim, device)
+        self.mixer = MLP(
+            (dim * self.circle.shape[1] if params.mix == "concat" else dim, dim), device
+        )
+        self.common = MLP((dim if params.join == "product" else 2 * dim, *params.branch), device)
+        # The fusion layer is one Glorot matrix over [z_D ; z_N], kept as its two halves.
+        halves = dense(2 * params.branch[-1], params.fusion, device).weight.detach().chunk(2, 1)
+        self.fuse_latent.weight, self.fuse_common = (
+            torch.nn.Parameter(h.contiguous()) for h in halves
+        )
+
+    def find_circles(self, data: TrainSet) -> Tensor:
+        """Each user, and then their neighbours by rank."""
+        assert data.attributes is not None
+        cpu, similarity = torch.device("cpu"), self.similarity
+        attributes, k = data.attributes, min(self.params.neighbors, data.n_users - 1)
+
+        def find() -> Tensor:
+            codes = torch.tensor(
+                attributes.with_zip_prefix(similarity.params.zip_prefix).codes, device=cpu
+            )
+            found = nearest_by_attributes(similarity, codes, data.hashes(cpu)[0], k)
+            return torch.cat([torch.arange(data.n_users, device=cpu)[:, None], found], 1)
+
+        return data.shared(("circles", type(similarity), repr(similarity.params), k), find)
+
+    def fusion_input(self, users: Tensor, items: Tensor) -> Tensor:
+        circle = lookup(self.members, self.circle[users])
+        mixed = self.mixer(circle.flatten(1) if self.params.mix == "concat" else circle.mean(1))
+        genres, sets = self.genre_sets @ self.genres, self.set_of[items]
+        if len(items) == 1 and len(genres) < items.shape[1]:
+            # z_N depends on the item only through its set of genres, and sets are fewer.
+            common = self.branch(mixed, genres[None]).index_select(1, sets[0])
+        else:
+            common = self.branch(mixed, lookup(genres, sets))
+        return super().fusion_input(users, items).addmm_(common.flatten(0, 1), self.fuse_common.T)
+
+    def branch(self, mixed: Tensor, genres: Tensor) -> Tensor:
+        if self.params.join == "product":
+            return self.common(mixed[:, None] * genres)
+        return self.common(torch.cat(torch.broadcast_tensors(mixed[:, None], genres), 2))
+
+    def penalty(self, batch: Batch) -> Tensor | float:
+        members = lookup(self.members.square().sum(1), self.circle[batch.users]).sum(1).mean()
+        genres = lookup(
+            self.genre_sets @ self.genres.square().sum(1), self.set_of[batch.items]
+        ).mean()
+        return super().penalty(batch) + self.params.l2 / 2 * (members + genres)

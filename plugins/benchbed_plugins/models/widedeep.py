@@ -1,0 +1,103 @@
+"""Wide & Deep (Cheng et al., 2016), on users' attributes and items' genres: s = wide + deep.
+
+A term of the user alone cannot change a ranking, so the wide part crosses each attribute, and each
+pair of attributes, with the item's genres.
+"""
+
+from itertools import combinations
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from benchbed.api import (
+    MLP,
+    Batch,
+    PointwiseModel,
+    PointwiseParams,
+    TrainSet,
+    dense,
+    dots,
+    lookup,
+    project,
+    require_memory,
+    search,
+    setting,
+    table,
+)
+
+
+class Settings(PointwiseParams):
+    hidden: tuple[PositiveInt, ...] = setting(
+        (128, 64, 32), "The deep part's layers.", min_length=1
+    )
+    item_crosses: bool = search(False, "Also cross attributes with items.", choices=(False, True))
+    zip_prefix: int = setting(1, "Characters of the zip code that count.", ge=1)
+    l2: float = search(
+        1e-7, "Penalty on a batch's embeddings.", low=1e-7, high=1e-3, log=True, ge=0
+    )
+
+
+class WideDeep(PointwiseModel[Settings]):
+    """A linear model on crossed features, plus an MLP over their embeddings."""
+
+    needs = ("attributes", "categories")
+
+    def build(self, data: TrainSet) -> None:
+        assert data.attributes is not None and data.categories is not None
+        super().build(data)
+        params, device = self.params, self.device
+        columns = list(data.attributes.with_zip_prefix(params.zip_prefix).codes.T)
+        crosses = [a * (b.max() + 1) + b for a, b in combinations(columns, 2)]
+        self.values, self.features = self.numbered(columns), self.numbered(columns + crosses)
+        self.genres = torch.tensor(data.categories.toarray(), device=device)
+        n_values, n_genres = int(self.values.max()) + 1, self.genres.shape[1]
+        self.p, self.q, self.value_table, self.genre_table = (
+            table(rows, params.dim, device) for rows in (*data.matrix.shape, n_values, n_genres)
+        )
+        self.first = dense((len(columns) + 3) * params.dim, params.hidden[0], device)
+        self.rest, self.output = MLP(params.hidden, device), dense(params.hidden[-1], 1, device)
+        self.bias = nn.Parameter(torch.zeros(data.n_items, device=device))
+        self.by_genre = nn.Parameter(
+            torch.zeros(int(self.features.max()) + 1, n_genres, device=device)
+        )
+        if params.item_crosses:
+            require_memory(20 * n_values * data.n_items, device, "widedeep with item_crosses")
+            self.by_item = nn.Parameter(torch.zeros(n_values * data.n_items, device=device))
+
+    def numbered(self, columns: list[np.ndarray]) -> Tensor:
+        """users × columns, where every (column, value) has a number of its own."""
+        tagged = np.stack(columns, 1) + (np.arange(len(columns)) << 48)
+        return torch.tensor(np.unique(tagged, return_inverse=True)[1], device=self.device)
+
+    def logits(self, users: Tensor, items: Tensor) -> Tensor:
+        return self.wide(users, items) + self.deep(users, items)
+
+    def wide(self, users: Tensor, items: Tensor) -> Tensor:
+        taste = lookup(self.by_genre, self.features[users]).sum(1)
+        scores = lookup(self.bias, items) + dots(taste, self.genres, items)
+        if self.params.item_crosses:
+            cells = self.values[users, :, None] * self.n_items + items[:, None]
+            scores = scores + lookup(self.by_item, cells).sum(1)
+        return scores
+
+    def deep(self, users: Tensor, items: Tensor) -> Tensor:
+        # The first layer is a sum of a user's term and an item's, so neither is repeated per pair.
+        of_users = torch.cat(
+            [lookup(self.p, users), lookup(self.value_table, self.values[users]).flatten(1)], 1
+        )
+        of_items = torch.cat([self.q, self.genres @ self.genre_table], 1)
+        for_users, for_items = self.first.weight.split([of_users.shape[1], of_items.shape[1]], 1)
+        hidden = torch.addmm(self.first.bias, of_users, for_users.T)[:, None] + project(
+            of_items, items, for_items
+        )
+        return self.rest(hidden.relu_()) @ self.output.weight[0] + self.output.bias
+
+    def tables(self) -> tuple[list[Tensor], list[Tensor]]:
+        return [self.p], [self.q]
+
+    def penalty(self, batch: Batch) -> Tensor | float:
+        values = lookup(self.value_table.square().sum(1), self.values[batch.users]).sum(1).mean()
+        genres = lookup(self.genres @ self.genre_table.square().sum(1), batch.items).mean()
+        return super().penalty(batch) + self.params.l2 / 2 * (values + genres)
