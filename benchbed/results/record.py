@@ -1,8 +1,8 @@
 """The record of one run: the stored format that every board is derived from."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 FORMAT = 1
 
@@ -46,6 +46,12 @@ class Curves(Frozen):
     valid_epochs: list[int] = []
     valid: list[dict[str, float]] = []
     """The protocol's headline metrics after each of `valid_epochs`."""
+
+    @model_validator(mode="after")
+    def _one_check_for_each_epoch(self) -> Self:
+        if len(self.valid) != len(self.valid_epochs):
+            raise ValueError("valid and valid_epochs differ in length")
+        return self
 
 
 class Search(Frozen):
@@ -98,3 +104,11 @@ class Record(Frozen):
     peak_memory_mb: float
     versions: dict[str, str]
     hardware: dict[str, str]
+
+    @model_validator(mode="after")
+    def _holds_its_headline(self) -> Self:
+        if not self.headline or any(name not in self.test for name in self.headline):
+            raise ValueError("a headline metric is missing from test")
+        if self.headline[0] not in self.valid:
+            raise ValueError("the main metric is missing from valid")
+        return self

@@ -1,13 +1,20 @@
 """The records on disk, under OUT/runs."""
 
 import io
+import json
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
+from pydantic import ValidationError
 
+from benchbed.errors import UserError
 from benchbed.files import write_atomically
-from benchbed.results.record import Record
+from benchbed.results.record import FORMAT, Record
+from benchbed.terminal import say
 
 
 def save_record(out: Path, record: Record, per_user: dict[str, Any]) -> Path:
@@ -18,3 +25,59 @@ def save_record(out: Path, record: Record, per_user: dict[str, Any]) -> Path:
     write_atomically(path.with_suffix(".npz"), packed.getvalue())
     write_atomically(path, record.model_dump_json() + "\n")
     return path
+
+
+def read_record(path: Path) -> Record:
+    """The record in a file. One that is missing, damaged or of a newer format is refused."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read the record {path}: {error.strerror}.") from None
+    try:
+        record = Record.model_validate_json(content)
+    except ValidationError as error:
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
+            _require_known_format(path, json.loads(content)["format"])
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"])) + ": " * bool(problem["loc"])
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise UserError(f"{path} is damaged, or not a record ({where}{reason}).") from None
+    _require_known_format(path, record.format)
+    return record
+
+
+def load_records(out: Path) -> list[Record]:
+    """Every record under `out`, oldest first. A file that cannot be read is named on stderr."""
+    records = []
+    for path in sorted((out / "runs").glob("[!.]*.json"), key=str):
+        try:
+            records.append(read_record(path))
+        except UserError as error:
+            say(f"Skipped: {error}", "yellow")
+    return sorted(records, key=lambda record: (record.created, record.id))
+
+
+def read_per_user(out: Path, record: Record, *names: str) -> list[np.ndarray] | None:
+    """The named arrays of a run's `.npz`, or None if it does not hold them all."""
+    path = out / "runs" / f"{record.id}.npz"
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+            if not set(names) <= set(stored.files):
+                return None
+            arrays = [stored[name] for name in names]
+        if all(a.shape == (arrays[0].size,) and np.isfinite(a).all() for a in arrays):
+            return arrays
+        reason = "it does not hold one number for each user"
+    except OSError as error:
+        reason = str(error.strerror)
+    except (BadZipFile, EOFError, NotImplementedError, TypeError, ValueError, zlib.error):
+        reason = "it is damaged"
+    raise UserError(f"Cannot read the per-user results {path}: {reason}.")
+
+
+def _require_known_format(path: Path, version: int) -> None:
+    if version > FORMAT:
+        raise UserError(
+            f"{path} has record format {version}, and this benchbed reads up to format {FORMAT}. "
+            "Upgrade benchbed."
+        )

@@ -1,0 +1,1 @@
+"""A board in each format. Names from outside stay text in all of them."""

@@ -1,0 +1,111 @@
+"""Which runs each row of a board shows. No test score is looked at here."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Any, TypeVar
+
+from benchbed.results.record import Record
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Runs of the same settings and the same code: one for each seed, by seed."""
+
+    records: tuple[Record, ...]
+
+    @property
+    def first(self) -> Record:
+        return self.records[0]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Under their `--set` keys."""
+        similarity = self.first.similarity_params or {}
+        return self.first.params | {f"similarity.{key}": value for key, value in similarity.items()}
+
+    @property
+    def valid(self) -> float:
+        """The mean validation score on the protocol's main metric."""
+        return fmean(record.valid[record.headline[0]] for record in self.records)
+
+    @property
+    def metrics(self) -> list[str]:
+        return [name for name in self.first.test if all(name in r.test for r in self.records)]
+
+    def mean(self, metric: str) -> float:
+        return fmean(record.test[metric] for record in self.records)
+
+    def std(self, metric: str) -> float | None:
+        """The sample standard deviation over seeds; None for one seed."""
+        values = [record.test[metric] for record in self.records]
+        return stdev(values) if len(values) > 1 else None
+
+    def seconds(self, stage: str) -> float | None:
+        """The mean of one field of `Record.seconds`."""
+        values = [getattr(record.seconds, stage) for record in self.records]
+        return None if None in values else fmean(values)
+
+
+@dataclass(frozen=True, eq=False)
+class Row(Runs):
+    """A model with its similarity, either tuned or not, at the settings that validation chose."""
+
+    tried: int
+    candidates: tuple[Runs, ...]
+    """All that competed for the row, the chosen runs included."""
+
+    @property
+    def tuned(self) -> bool:
+        return self.first.search is not None
+
+    @property
+    def name(self) -> str:
+        similarity = self.first.similarity
+        return self.first.model + (f" ({similarity})" if similarity else "")
+
+    @property
+    def label(self) -> str:
+        return self.name + ("" if self.tuned else ", untuned")
+
+
+def choose_rows(records: Sequence[Record]) -> list[Row]:
+    """The rows of one board's records, which come oldest first."""
+    rivals = group_by(records, lambda r: (r.model, r.similarity, r.search is None))
+    return [_choose(group) for group in rivals]
+
+
+def group_by(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups = defaultdict(list)
+    for thing in things:
+        groups[key(thing)].append(thing)
+    return list(groups.values())
+
+
+def canonical(*values: Any) -> str:
+    """One text for equal JSON values, whatever the order of their keys."""
+    return json.dumps(values, sort_keys=True)
+
+
+def _choose(records: list[Record]) -> Row:
+    by_settings = group_by(records, lambda r: canonical(r.params, r.similarity_params))
+    candidates = tuple(
+        _latest_of_each_seed(same)
+        for group in by_settings
+        for same in group_by(group, lambda r: (r.plugin, r.similarity_plugin, r.metric, _trials(r)))
+    )
+    best = max(candidates, key=lambda c: (_trials(c.first), c.valid, len(c.records)))
+    return Row(best.records, _trials(best.first) or len(by_settings), candidates)
+
+
+def _latest_of_each_seed(records: list[Record]) -> Runs:
+    latest = {record.seed: record for record in records}
+    return Runs(tuple(latest[seed] for seed in sorted(latest)))
+
+
+def _trials(record: Record) -> int:
+    return record.search.trials if record.search else 0

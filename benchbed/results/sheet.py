@@ -1,0 +1,119 @@
+"""Standings as the cells and notes that a person reads, before any format's markup."""
+
+from dataclasses import dataclass
+
+from benchbed.results.board import Board, release
+from benchbed.results.rows import Row
+from benchbed.results.significance import LEVEL
+from benchbed.results.standings import Standings, merit
+from benchbed.results.wording import (
+    counted,
+    duration,
+    machine,
+    metric_title,
+    one_line,
+    settings_text,
+)
+
+TIE, UNTESTED = "†", "?"
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    value: float | None = None
+    """What a column of figures sorts by."""
+    spread: str = ""
+    mark: str = ""
+    best: bool = False
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    tuned: bool
+    cells: list[Cell]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    facts: str
+    headers: list[str]
+    """Of the cells, which follow each line's name."""
+    lines: list[Line]
+    notes: list[str]
+
+
+def make_sheet(standings: Standings) -> Sheet:
+    rows, board = standings.rows, standings.board
+    columns = {metric_title(name): _figures(standings, name) for name in standings.metrics}
+    seeds = {len(row.records) for row in rows}
+    if len(seeds) > 1:
+        columns["Seeds"] = [Cell(str(len(row.records)), len(row.records)) for row in rows]
+    columns["Tried"] = [Cell(str(row.tried), row.tried) for row in rows]
+    for header, stage in (("Train", "train"), ("Rank", "evaluate")):
+        columns[header] = [time_cell(row, stage) for row in rows]
+    lines = [
+        Line(one_line(row.name), row.tuned, list(cells))
+        for row, *cells in zip(rows, *columns.values(), strict=True)
+    ]
+    notes = _notes(standings, seeds, {line.cells[0].mark for line in lines})
+    headers = list(map(one_line, columns))
+    return Sheet(one_line(board.title), one_line(_facts(board)), headers, lines, notes)
+
+
+def time_cell(row: Row, stage: str) -> Cell:
+    return Cell(duration(row.seconds(stage)), row.seconds(stage))
+
+
+def provenance(row: Row) -> dict[str, str]:
+    """What a reader needs to run a row again."""
+    found = {
+        "Model": row.label,
+        "Settings": settings_text(row),
+        "Code": release(row.first.plugin),
+        "Hardware": "; ".join(sorted(set(map(machine, row.records)))),
+        "Records": " ".join(record.id for record in row.records),
+    }
+    return {header: one_line(text) for header, text in found.items()}
+
+
+def _figures(standings: Standings, metric: str) -> list[Cell]:
+    # Rounded first, so that figures which read the same are both bold.
+    best = max(merit(metric, round(row.mean(metric), 4)) for row in standings.rows)
+    cells = []
+    for row in standings.rows:
+        mean, std = row.mean(metric), row.std(metric)
+        spread = "" if std is None else f"{std:.4f}"
+        mark = _mark(standings, row) if metric == standings.metric else ""
+        cells.append(Cell(f"{mean:.4f}", mean, spread, mark, merit(metric, round(mean, 4)) == best))
+    return cells
+
+
+def _mark(standings: Standings, row: Row) -> str:
+    if row is standings.rows[0]:
+        return ""
+    return {True: TIE, False: "", None: UNTESTED}[standings.ties_with_leader(row)]
+
+
+def _facts(board: Board) -> str:
+    data = board.sample.data
+    sizes = (data.users, "user"), (data.items, "item"), (data.interactions, "interaction")
+    return ", ".join(counted(*size) for size in sizes) + f"; board {board.id}"
+
+
+def _notes(standings: Standings, seeds: set[int], marks: set[str]) -> list[str]:
+    over = "seeds" if len(seeds) > 1 else counted(max(seeds), "seed")
+    figures = "One seed" if seeds == {1} else f"Mean ± standard deviation over {over}"
+    notes = [f"{figures}. Tried: settings compared on validation."]
+    test = f"paired t-test, Holm, p {'≥' if TIE in marks else '<'} {LEVEL}"
+    if TIE in marks:
+        notes.append(f"{TIE} Not significantly different from the leader ({test}).")
+    elif len(standings.rows) > 1 and UNTESTED not in marks:
+        notes.append(f"Every other row differs from the leader ({test}).")
+    if UNTESTED in marks:
+        notes.append(f"{UNTESTED} Not tested against the leader, for want of per-user results.")
+    if len({machine(record) for row in standings.rows for record in row.records}) > 1:
+        notes.append("The times come from different hardware.")
+    return notes

@@ -1,0 +1,52 @@
+"""How names and figures are spelt, alike in tables and in plots."""
+
+from benchbed.results.record import Record
+from benchbed.results.rows import Runs
+from benchbed.settings import spell
+from benchbed.terminal import plain
+
+_ACRONYMS = ("ndcg", "hr", "mrr", "map", "auc")
+_WORDS = ("recall", "precision", "coverage", "gini", "novelty", "popularity")
+
+
+def one_line(text: str) -> str:
+    """Outside text with its line breaks and other control characters spelt out."""
+    return plain(text).plain.replace("\n", "\\n").replace("\t", "\\t")
+
+
+def metric_title(metric: str) -> str:
+    """`ndcg@20` as a paper writes it."""
+    family, at, cutoff = metric.partition("@")
+    if family in _ACRONYMS:
+        family = family.upper()
+    elif family in _WORDS:
+        family = family.title()
+    return family + at + cutoff
+
+
+def duration(seconds: float | None) -> str:
+    """At most five characters, for any time from a millisecond to a month."""
+    if seconds is None:
+        return "–"
+    if seconds < 0.001:
+        return "<1ms"
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f}ms"
+    size, unit = (1, "s") if seconds < 999.5 else (60, "m") if seconds < 59_970 else (3600, "h")
+    return f"{seconds / size:.{int(seconds / size < 9.95)}f}{unit}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def settings_text(runs: Runs) -> str:
+    return " ".join(f"{key}={spell(value)}" for key, value in runs.settings.items()) or "none"
+
+
+def machine(record: Record) -> str:
+    hardware = record.hardware
+    if "gpu" in hardware or record.device != "cpu":
+        return hardware.get("gpu", record.device)
+    threads = hardware.get("threads", "?")
+    return f"{hardware.get('cpu') or 'cpu'}, {threads} thread{'s' * (threads != '1')}"
