@@ -1,9 +1,9 @@
 """Turning columns of any type into ids, labels and numbers."""
 
+from typing import SupportsInt
+
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from benchbed.data.catalogue import MISSING
 
@@ -11,14 +11,17 @@ from benchbed.data.catalogue import MISSING
 class BadValue(Exception):
     """A fault in one row. Whoever knows the file turns `row` into a line number."""
 
-    def __init__(self, row: int, reason: str) -> None:
+    def __init__(self, row: SupportsInt, reason: str) -> None:
         super().__init__(reason)
         self.row = int(row)
 
 
 def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each row's position among the column's distinct texts, ordered by length and then text."""
-    codes, values = pd.factorize(column)
+    try:
+        codes, values = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        raise BadValue(0, f"the column {column.name!r} holds lists, not single values") from None
     texts = [value if type(value) is str else _as_text(value) for value in values.tolist()]
     if (codes < 0).any():
         texts.append(MISSING)
@@ -43,8 +46,9 @@ def _as_text(value: object) -> str:
 
 def as_texts(column: pd.Series) -> list[str]:
     """Each row's text; `""` where there is none."""
-    codes, texts = distinct_texts(column)
-    return [texts[code] for code in codes.tolist()]
+    present = column.notna().tolist()
+    values = zip(column.tolist(), present, strict=True)
+    return [_as_text(value) if is_present else MISSING for value, is_present in values]
 
 
 def as_ids(column: pd.Series, side: str) -> tuple[np.ndarray, list[str]]:
@@ -63,16 +67,8 @@ def as_ids(column: pd.Series, side: str) -> tuple[np.ndarray, list[str]]:
     return codes, ids
 
 
-_NO_VALUE = ("", "-", "na", "n/a", "nan", "nat", "null", "none", "\\n", "#n/a")
+NO_VALUE = ("", "-", "na", "n/a", "nan", "nat", "null", "none", "\\n", "#n/a")
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-
-
-def as_arrow_text(column: pd.Series) -> pa.ChunkedArray:
-    """The column's trimmed text, null where it is blank or spells a missing value."""
-    if column.dtype == object:
-        column = column.astype("string")
-    text = pc.utf8_trim_whitespace(pa.chunked_array(pa.array(column)).cast(pa.string()))
-    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(_NO_VALUE)), None, text)
 
 
 def as_ratings(column: pd.Series) -> np.ndarray:
@@ -83,7 +79,7 @@ def as_ratings(column: pd.Series) -> np.ndarray:
     spelt = pd.Series(texts, dtype=object).str.normalize("NFKC").str.strip().str.lower()
     cleaned = spelt.replace(_TRUTH).str.replace(",", ".").str.replace("−", "-")
     numbers = pd.to_numeric(cleaned, errors="coerce").to_numpy(float)
-    bad = ~np.isfinite(numbers) & ~spelt.isin(_NO_VALUE).to_numpy()
+    bad = ~np.isfinite(numbers) & ~spelt.isin(NO_VALUE).to_numpy()
     if bad.any():
         row = bad[codes].argmax()
         raise BadValue(row, f"the rating {texts[codes[row]][:40]!r} is not a number")

@@ -32,7 +32,7 @@ def read_negatives(path: Path, encoding: str | None = None) -> pd.DataFrame:
 
 def holds_item_lists(path: Path, encoding: str | None = None) -> bool:
     """Whether a file gives each user one line, as a table of training pairs never does."""
-    users = set()
+    users: set[bytes] = set()
     for line in io.BytesIO(read_utf8(path, encoding)[0]):
         if words := line.split(maxsplit=1):
             if words[0] in users or (

@@ -1,6 +1,7 @@
 """From a dataset's tables to a corpus: filter by rating, merge repeats, k-core, number."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
@@ -37,8 +38,11 @@ class _Pairs:
 
     @classmethod
     def read(cls, table: pd.DataFrame) -> Self:
-        users, user_ids = as_ids(table["user"], "user")
-        items, item_ids = as_ids(table["item"], "item")
+        sides = ("user", "item")
+        with ThreadPoolExecutor() as pool:  # Hashing Arrow's text releases the GIL.
+            (users, user_ids), (items, item_ids) = pool.map(
+                as_ids, [table[s] for s in sides], sides
+            )
         return cls(user_ids, item_ids, users, items)
 
     def __len__(self) -> int:
@@ -166,9 +170,8 @@ def _keep_liked(
 
 def _merge_repeats(pairs: _Pairs, notes: list[str]) -> _Pairs:
     """Sort by user and item, and keep each pair once, at its first time and earliest part."""
-    keys = pairs.keys()
-    order = np.argsort(keys)
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    keys, order = _sort(pairs.keys())
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
     merged = pairs[order[starts]]
     if len(merged) == len(pairs):
         return merged
@@ -180,6 +183,19 @@ def _merge_repeats(pairs: _Pairs, notes: list[str]) -> _Pairs:
         if shared := (np.maximum.reduceat(pairs.parts[order], starts) != merged.parts).sum():
             notes.append(f"Pairs in several parts count in the earliest only: {shared:,}.")
     return merged
+
+
+def _sort(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The keys in order, and the row of each."""
+    row_bits = len(keys).bit_length()
+    if int(keys.max()).bit_length() + row_bits > 63:
+        order = np.argsort(keys)
+        return keys[order], order
+    # Sorting values that carry their row is several times faster than argsort.
+    packed = keys << row_bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    return packed >> row_bits, packed & ((1 << row_bits) - 1)
 
 
 def _k_core(pairs: _Pairs, k: int, notes: list[str]) -> _Pairs:

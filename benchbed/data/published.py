@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 UNIT_SEPARATOR = "\x1f"
+CHUNK_BYTES = 8 << 20
 
 
 def read_columns(
@@ -59,7 +60,7 @@ def read_chunks(
             csv.ReadOptions(
                 column_names=None if header else names,
                 encoding=encoding,
-                block_size=8 << 20,
+                block_size=CHUNK_BYTES,
                 use_threads=False,  # Only then does an error give its row.
             ),
             csv.ParseOptions(

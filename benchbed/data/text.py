@@ -36,7 +36,9 @@ def read_utf8(path: Path, encoding: str | None = None) -> tuple[bytes, str]:
         )
     text, encoding = str(match).removeprefix("\ufeff").encode(), match.encoding
     del match, matches  # They hold two more copies of the file.
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), encoding
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return text, encoding
 
 
 def _read_bytes(path: Path) -> bytes:

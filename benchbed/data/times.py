@@ -9,7 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
-from benchbed.data.columns import BadValue, as_arrow_text
+from benchbed.data.columns import NO_VALUE, BadValue
+
+_NUMBER = r"^[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?$"
+_GROUPED = r"^\d{1,3}([,.' \x{a0}\x{202f}]\d{3}){2,}$"
+_YEAR_LAST = r"^(?P<first>\d\d?)(?P<mark>[./-]) ?(?P<second>\d\d?)[./-] ?(?P<year>\d\d(?:\d\d)?)\b"
+_HAS_DAY = r"(?:^|[^.\d])\d{4}|\d[^\d:]+\d\d(?:$|[^\d:])"
+_MOST_SPELLINGS = 24
+_UNKNOWN = (*NO_VALUE, "0000-00-00", "0000-00-00 00:00:00")
 
 
 class UnusableTimes(BadValue):
@@ -18,34 +25,35 @@ class UnusableTimes(BadValue):
 
 def as_times(column: pd.Series, day_first: bool | None = None) -> np.ndarray:
     """int64 microseconds. A time without a zone counts as UTC."""
+    _require_all(column.isna().to_numpy())
     if column.dtype.kind == "M":
-        _require_all(column.isna().to_numpy())
         return _microseconds(pd.to_datetime(column, utc=True))
     if column.dtype.kind in "iuf":
-        _require_all(column.isna().to_numpy())
         return _from_numbers(column.to_numpy(float if column.dtype.kind == "f" else np.int64))
-    text = as_arrow_text(column)
-    _require_all(text.is_null().to_numpy())
+    is_text = column.dtype != object and pd.api.types.is_string_dtype(column)
+    strings = column if is_text else column.astype(object).map(str)
+    text = pa.chunked_array(pa.array(strings)).cast(pa.string())
     # A cast that fails is slow, so the first rows choose which to try.
     for kind in (pa.int64(), pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
         with suppress(pa.ArrowInvalid):
             text[:100].cast(kind)
             values = text.cast(kind).to_numpy()
+            _require_all(np.isnan(values))
             return values.astype(np.int64) if values.dtype.kind == "M" else _from_numbers(values)
+    return _from_irregular_text(pc.utf8_trim_whitespace(text), day_first)
+
+
+def _from_irregular_text(text: pa.ChunkedArray, day_first: bool | None) -> np.ndarray:
+    _require_all(pc.is_in(pc.ascii_lower(text), pa.array(_UNKNOWN)).to_numpy())
     if (grouped := pc.match_substring_regex(text, _GROUPED)).to_numpy().any():
         text = pc.if_else(grouped, pc.replace_substring_regex(text, r"\D", ""), text)
     numbers = pc.match_substring_regex(text, _NUMBER).to_numpy()
     if numbers.mean() > 0.5:
         _refuse_any(~numbers, text, "is not a number, as the other times are")
-        return _from_numbers(pc.replace_substring(text, ",", ".").cast(pa.float64()).to_numpy())
+        values = pd.to_numeric(pc.replace_substring(text, ",", ".").to_numpy())
+        return _from_numbers(values.astype(float) if values.dtype.kind != "i" else values)
     _refuse_any(numbers, text, "is not a date, as the other times are")
     return _from_dates(text, day_first)
-
-
-_NUMBER = r"^[+-]?\d+([.,]\d*)?([eE][+-]?\d+)?$"
-_GROUPED = r"^\d{1,3}([,.' \x{a0}\x{202f}]\d{3}){2,}$"
-_YEAR_LAST = r"^(?P<first>\d\d?)(?P<mark>[./-]) ?(?P<second>\d\d?)[./-] ?(?P<year>\d\d(?:\d\d)?)\b"
-_MOST_SPELLINGS = 24
 
 
 def _require_all(missing: np.ndarray) -> None:
@@ -73,7 +81,9 @@ def _from_numbers(values: np.ndarray) -> np.ndarray:
     for spelling, scale in (("%Y%m%d", 10**4), ("%Y%m%d%H%M%S", 10**10)):
         if values.dtype.kind == "i" and least >= 1900 * scale and most < 2100 * scale:
             with suppress(ValueError):
-                return _microseconds(pd.to_datetime(pd.Series(values), format=spelling, utc=True))
+                return _microseconds(
+                    pd.to_datetime(pd.Series(values).astype(str), format=spelling, utc=True)
+                )
     per_second = next(unit for unit in (1, 10**3, 10**6, 10**9) if most < 1e11 * unit)
     if per_second > 1 and (coarse := (sizes > 1e8) & (sizes < 1e7 * per_second)).any():
         reason = f"the time {values[coarse.argmax()]} is in another unit than {most}"
@@ -89,6 +99,10 @@ def _from_dates(text: pa.ChunkedArray, day_first: bool | None) -> np.ndarray:
     dates = pc.replace_substring_regex(dates, r"^(\d{4})\D ?(\d\d?)\D ?(\d\d?)日?", r"\1-\2-\3")
     dates = pc.replace_substring_regex(dates, r"(\d)(?:st|nd|rd|th)\b", r"\1")
     dates = pc.replace_substring_regex(dates, r"(:\d\d),(\d)", r"\1.\2")
+    # Lenient parsers would complete these from today's date, or swap the day and the month.
+    dated = pc.match_substring_regex(dates, _HAS_DAY).to_numpy()
+    no_month = pc.match_substring_regex(dates, r"^\d{4}-(1[3-9]|[2-9]\d)").to_numpy()
+    _refuse_any(~dated | no_month, text, "is not a date or a number")
     pending = dates.to_pandas()
     times = np.zeros(len(pending), dtype=np.int64)
     spelling = "ISO8601"

@@ -149,7 +149,7 @@ def _parse_regular(text: bytes, layout: Layout) -> pa.Table | None:
     dialect = layout.dialect
     text = dialect.delimited(text)
     has_quotes = dialect.quoted and b'"' in text
-    if has_quotes and dialect.delimiter.encode() + b' "' in text:
+    if has_quotes and (text.count(b'"') % 2 or dialect.delimiter.encode() + b' "' in text):
         return None
     if dialect.separator == "space" and (b"  " in text or b"\n " in text or text[:1] == b" "):
         return None

@@ -31,11 +31,11 @@ def as_users(sheet: Sheet, roles: Roles, notes: list[str]) -> tuple[pd.DataFrame
         name, values = names[at], as_texts(sheet.column(at))
         if name in columns:
             raise UserError(f"{sheet.origin}: two columns mean {name!r}. Rename one.")
+        if name == "age" and len(set(values)) > _MOST_AGES:
+            values = _banded(values, notes)
         if name != "zip" and len(set(values)) == len(values) > _FEW_USERS:
             notes.append(f"The attribute {name!r} is not used: no two users share a value.")
             continue
-        if name == "age" and len(set(values)) > _MOST_AGES:
-            values = _banded(values, notes)
         columns[name], found[name] = values, at
     if len(columns) == 1:
         raise UserError(f"Found no attribute that users share in {sheet.origin}.")
