@@ -5,12 +5,17 @@ import sys
 import typer
 
 from benchbed.cli.check import check
+from benchbed.cli.compare import compare
 from benchbed.cli.data import data
+from benchbed.cli.leaderboard import leaderboard
 from benchbed.cli.list import list_plugins
 from benchbed.cli.new_plugin import new_plugin
 from benchbed.cli.recommend import recommend
+from benchbed.cli.report import report
+from benchbed.cli.reproduce import reproduce
 from benchbed.cli.run import run
 from benchbed.cli.show import show
+from benchbed.cli.tune import tune
 from benchbed.errors import BenchbedError
 from benchbed.terminal import say
 
@@ -22,6 +27,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(run)
+app.command()(tune)
+app.command()(reproduce)
+app.command()(leaderboard)
+app.command()(compare)
+app.command()(report)
 app.command("list")(list_plugins)
 app.command()(show)
 app.command()(data)

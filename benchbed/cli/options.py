@@ -25,6 +25,15 @@ Set = Annotated[
         help="A setting: layers=3, ease.l2=500, data.min_rating=4, protocol.split=temporal.",
     ),
 ]
+BoardDatasets = Annotated[
+    str | None, typer.Argument(help="Datasets or boards, with commas between. All by default.")
+]
+BoardProtocols = Annotated[
+    str | None, typer.Option(metavar="NAMES", help="Only the boards of these protocols.")
+]
+BoardMetric = Annotated[
+    str | None, typer.Option(metavar="NAME", help="In place of the protocol's main metric.")
+]
 
 
 def key_values(texts: Iterable[str] | None, option: str = "--set") -> dict[str, str]:

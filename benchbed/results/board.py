@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -52,6 +53,10 @@ class Board:
         variant = (re.sub(r"^(data|protocol)\.", "", part) for part in self.variant)
         return file_stem(self.sample.dataset, self.sample.protocol, *variant)
 
+    @property
+    def long_name(self) -> str:
+        return f"{self.name}-{self.id}"
+
 
 def board_key(record: Record) -> str:
     """Equal for the records whose figures are comparable."""
@@ -78,29 +83,30 @@ def file_stem(*words: str) -> str:
     return stem.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore").strip("-.") or "board"
 
 
+def distinct_names(boards: Sequence[Board]) -> list[str]:
+    """Each board's name, with its id where two have one name."""
+    uses = Counter(board.name.lower() for board in boards)
+    return [b.name if uses[b.name.lower()] == 1 else b.long_name for b in boards]
+
+
 def load_boards(out: Path) -> list[Board]:
     """Every board of the records under `out`, the one with the oldest record first."""
     return [Board(out, records) for records in group_by(load_records(out), board_key)]
 
 
-def select_boards(
-    boards: Sequence[Board], out: Path, datasets: Sequence[str], protocols: Sequence[str]
-) -> list[Board]:
-    """The boards of these datasets and protocols, by name. An empty list stands for all."""
+def select_boards(out: Path, datasets: Sequence[str], protocols: Sequence[str]) -> list[Board]:
+    """The boards of these datasets and protocols, oldest first. An empty list stands for all."""
+    every = boards = load_boards(out)
     if not boards:
         raise UserError(
             f"There are no records in {out / 'runs'}. Make some with `benchbed run`, "
             "or name another folder with --out."
         )
     if datasets:
-        boards = _once(board for text in datasets for board in _of_dataset(boards, text))
+        boards = [board for text in datasets for board in _of_dataset(every, text)]
     if protocols:
-        boards = _once(board for text in protocols for board in _of_protocol(boards, text))
-    return sorted(boards, key=lambda board: board.name)
-
-
-def _once(boards: Iterable[Board]) -> list[Board]:
-    return list(dict.fromkeys(boards))
+        boards = [board for text in protocols for board in _of_protocol(boards, text)]
+    return [board for board in every if board in boards]
 
 
 def _of_dataset(boards: Sequence[Board], text: str) -> list[Board]:
@@ -110,7 +116,7 @@ def _of_dataset(boards: Sequence[Board], text: str) -> list[Board]:
     spellings = [text, text.lower(), text.rpartition(".py:")[2], name_of(Path(text))]
     for name in spellings:
         found = [board for board in boards if name == board.sample.dataset]
-        if found := found or [b for b in boards if name in (b.name, b.id, f"{b.name}-{b.id}")]:
+        if found := found or [b for b in boards if name in (b.name, b.id, b.long_name)]:
             return found
     raise _absent("dataset", text, {board.sample.dataset for board in boards})
 

@@ -1,17 +1,19 @@
 """Rewriting and showing the boards that new records belong to."""
 
+import os
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from filelock import FileLock
 
 from benchbed.files import write_atomically
-from benchbed.results.board import Board, board_key, load_boards
+from benchbed.results.board import Board, board_key, load_boards, select_boards
 from benchbed.results.formats.markdown import as_markdown
 from benchbed.results.formats.table import print_boards
 from benchbed.results.ownership import carries, may_write
 from benchbed.results.record import Record
-from benchbed.results.standings import Standings, rank
+from benchbed.results.standings import Standings, by_name, rank
 from benchbed.terminal import say
 
 
@@ -20,19 +22,32 @@ def publish(out: Path, records: Sequence[Record], show: bool) -> None:
     if not records:
         return
     keys = set(map(board_key, records))
-    with board_lock(out):
+    with _lock(out):
         ranked = [rank(board) for board in load_boards(out) if board_key(board.sample) in keys]
-        write_boards(ranked)
+        _write_boards(ranked)
     if show:
         print_boards(ranked)
 
 
-def board_lock(out: Path) -> FileLock:
+def republish(
+    out: Path, datasets: Sequence[str], protocols: Sequence[str], metric: str | None
+) -> list[Standings]:
+    """The chosen boards by name, sorted by `metric`. Their files are brought up to date."""
+    writable = os.access(out, os.W_OK) and os.access(out / "runs", os.W_OK)
+    with _lock(out) if writable else nullcontext():
+        boards = select_boards(out, datasets, protocols)
+        ranked = [rank(board, metric) for board in boards]
+        if writable:
+            _write_boards(map(rank, boards) if metric else ranked)
+    return by_name(ranked)
+
+
+def _lock(out: Path) -> FileLock:
     """Hold it from reading records to writing boards, so that the last writer has seen all."""
     return FileLock(out / "runs" / ".benchbed.lock")
 
 
-def write_boards(ranked: Iterable[Standings]) -> None:
+def _write_boards(ranked: Iterable[Standings]) -> None:
     for standings in ranked:
         board = standings.board
         mark = f"<!-- benchbed board {board.id}: derived from runs/, so edits here are lost. -->"
@@ -44,7 +59,7 @@ def write_boards(ranked: Iterable[Standings]) -> None:
 
 def _file_of(board: Board, mark: str) -> Path | None:
     """The plain name belongs to whoever took it first: this board, another, or the user."""
-    usual, spare = (board.out / f"{stem}.md" for stem in (board.name, f"{board.name}-{board.id}"))
+    usual, spare = (board.out / f"{stem}.md" for stem in (board.name, board.long_name))
     if carries(spare, mark):
         return spare
     if may_write(usual, mark):

@@ -39,6 +39,8 @@ class Line:
 class Sheet:
     title: str
     facts: str
+    basis: str
+    """The data and protocol that every row shares."""
     headers: list[str]
     """Of the cells, which follow each line's name."""
     lines: list[Line]
@@ -59,8 +61,8 @@ def make_sheet(standings: Standings) -> Sheet:
         for row, *cells in zip(rows, *columns.values(), strict=True)
     ]
     notes = _notes(standings, seeds, {line.cells[0].mark for line in lines})
-    headers = list(map(one_line, columns))
-    return Sheet(one_line(board.title), one_line(_facts(board)), headers, lines, notes)
+    title, facts, basis = map(one_line, (board.title, _facts(board), _basis(board)))
+    return Sheet(title, facts, basis, list(map(one_line, columns)), lines, notes)
 
 
 def time_cell(row: Row, stage: str) -> Cell:
@@ -71,7 +73,7 @@ def provenance(row: Row) -> dict[str, str]:
     """What a reader needs to run a row again."""
     found = {
         "Model": row.label,
-        "Settings": settings_text(row),
+        "Settings": settings_text(row.settings),
         "Code": release(row.first.plugin),
         "Hardware": "; ".join(sorted(set(map(machine, row.records)))),
         "Records": " ".join(record.id for record in row.records),
@@ -101,6 +103,13 @@ def _facts(board: Board) -> str:
     data = board.sample.data
     sizes = (data.users, "user"), (data.items, "item"), (data.interactions, "interaction")
     return ", ".join(counted(*size) for size in sizes) + f"; board {board.id}"
+
+
+def _basis(board: Board) -> str:
+    sample = board.sample
+    protocol = f"{sample.protocol} from {release(sample.protocol_plugin)}"
+    settings = settings_text(sample.protocol_params)
+    return f"Data fingerprint {sample.data.fingerprint}; protocol {protocol}; settings: {settings}."
 
 
 def _notes(standings: Standings, seeds: set[int], marks: set[str]) -> list[str]:

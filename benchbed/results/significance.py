@@ -45,7 +45,7 @@ def user_scores(out: Path, runs: Runs, metric: str) -> UserScores | None:
             return None
         seeds.append(UserScores(*arrays))
         seeds[0].require_same_users(seeds[-1])
-    values = np.mean([seed.values for seed in seeds], axis=0, dtype=np.float64)
+    values = np.array([seed.values for seed in seeds], np.float64).mean(axis=0)
     return UserScores(seeds[0].users, seeds[0].activity, values)
 
 

@@ -43,6 +43,10 @@ def rank(board: Board, metric: str | None = None) -> Standings:
     return Standings(board, metric, rows, dict(zip(rows[1:], p_values, strict=True)))
 
 
+def by_name(ranked: Sequence[Standings]) -> list[Standings]:
+    return sorted(ranked, key=lambda standings: standings.board.name)
+
+
 def choose_metric(board: Board, rows: Sequence[Row], wanted: str | None) -> str:
     """The user's metric, or else the board's main one."""
     metric, known = wanted or board.sample.headline[0], shared_metrics(rows)

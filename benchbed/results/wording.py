@@ -1,7 +1,9 @@
 """How names and figures are spelt, alike in tables and in plots."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from benchbed.results.record import Record
-from benchbed.results.rows import Runs
 from benchbed.settings import spell
 from benchbed.terminal import plain
 
@@ -40,8 +42,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def settings_text(runs: Runs) -> str:
-    return " ".join(f"{key}={spell(value)}" for key, value in runs.settings.items()) or "none"
+def settings_text(settings: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={spell(value)}" for key, value in sorted(settings.items())) or "none"
 
 
 def machine(record: Record) -> str:

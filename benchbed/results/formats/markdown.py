@@ -3,10 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from benchbed.results.board import release
 from benchbed.results.sheet import Cell, make_sheet, provenance
 from benchbed.results.standings import Standings
-from benchbed.results.wording import one_line
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 # An underscore between letters or digits never starts emphasis.
@@ -14,7 +12,7 @@ _SPECIAL = re.compile(r"[<>&\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)")
 
 
 def as_markdown(standings: Standings) -> str:
-    sheet, sample = make_sheet(standings), standings.board.sample
+    sheet = make_sheet(standings)
     figures = [
         [escape(line.name) + ("" if line.tuned else " *untuned*"), *map(_cell, line.cells)]
         for line in sheet.lines
@@ -22,10 +20,11 @@ def as_markdown(standings: Standings) -> str:
     sources = [provenance(row) for row in standings.rows]
     blocks = [
         f"# {escape(sheet.title)}",
-        escape(f"{sheet.facts}; protocol from {one_line(release(sample.protocol_plugin))}."),
+        escape(sheet.facts),
         _table(["Model", *map(escape, sheet.headers)], figures),
-        "\n".join(map(escape, sheet.notes)),
+        *map(escape, sheet.notes),
         "## Behind the rows",
+        escape(sheet.basis),
         *(_entry(source) for source in sources),
     ]
     return "\n\n".join(blocks) + "\n"

@@ -1,0 +1,1 @@
+"""Two rows of a board against each other, overall and in groups of users."""

@@ -1,0 +1,82 @@
+"""Boards for programs: one flat entry for each row, with every metric at full precision."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from benchbed.results.board import distinct_names, release
+from benchbed.results.standings import Standings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def as_json(ranked: Sequence[Standings]) -> str:
+    return json.dumps(list(_entries(ranked)), indent=2) + "\n"
+
+
+def as_csv(ranked: Sequence[Standings]) -> str:
+    entries = list(_entries(ranked))
+    columns = dict.fromkeys(name for entry in entries for name in entry)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_csv_field, columns))
+    writer.writerows([_csv_field(entry.get(name)) for name in columns] for entry in entries)
+    return text.getvalue()
+
+
+def as_frame(ranked: Sequence[Standings]) -> pd.DataFrame:
+    import pandas as pd
+
+    frame = pd.DataFrame(_entries(ranked))
+    # A column that is None throughout, as with one seed, would not be numeric.
+    figures = [name for name in frame if name.endswith(("_std", "_seconds", "p_value"))]
+    return frame.astype(dict.fromkeys(figures, float) | {"ties_with_leader": "boolean"})
+
+
+def _csv_field(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return json.dumps(value)
+    # A spreadsheet takes a leading apostrophe to mean text.
+    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
+    return "'" + value if is_formula else value
+
+
+def _entries(ranked: Sequence[Standings]) -> Iterator[dict[str, Any]]:
+    names = distinct_names([standings.board for standings in ranked])
+    for name, standings in zip(names, ranked, strict=True):
+        for place, row in enumerate(standings.rows, 1):
+            first = row.first
+            entry = {
+                "board": name,
+                "dataset": first.dataset,
+                "protocol": first.protocol,
+                "rank": place,
+                "model": first.model,
+                "similarity": first.similarity,
+                "tuned": row.tuned,
+                "seeds": len(row.records),
+                "tried": row.tried,
+                "metric": standings.metric,
+                "p_value": standings.p_values.get(row),
+                "ties_with_leader": standings.ties_with_leader(row),
+                "train_seconds": row.seconds("train"),
+                "epoch_seconds": row.seconds("epoch"),
+                "evaluate_seconds": row.seconds("evaluate"),
+                "valid": row.valid,
+            }
+            for metric in dict.fromkeys([*standings.metrics, *row.metrics]):
+                entry |= {metric: row.mean(metric), f"{metric}_std": row.std(metric)}
+            yield entry | {
+                "settings": row.settings,
+                "code": release(first.plugin),
+                "refit": first.refit,
+                "fingerprint": first.data.fingerprint,
+                "records": [record.id for record in row.records],
+            }

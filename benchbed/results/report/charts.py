@@ -1,0 +1,165 @@
+"""What each plot of a board shows, apart from how it is drawn."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, Literal
+
+from benchbed.results.rows import Row, Runs, canonical, group_by
+from benchbed.results.standings import Standings, shared_metrics
+from benchbed.results.wording import metric_title
+from benchbed.settings import spell
+
+_MOST_LINES = 8
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    style: int
+    """A row keeps its style from plot to plot."""
+    x: Sequence[Any]
+    y: Sequence[float]
+    spread: Sequence[float | None] = ()
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    section: str
+    kind: Literal["curves", "steps", "points", "bars", "scatter"]
+    caption: str
+    x_label: str
+    y_label: str
+    series: list[Series]
+
+
+def make_charts(standings: Standings, chosen: Sequence[Row] | None) -> list[Chart]:
+    """Of the `chosen` rows; or else of all, with only the best few where each is a line."""
+    plan = _Plan(standings, list(chosen or standings.rows), None if chosen else _MOST_LINES)
+    makers = plan.bars, plan.cutoffs, plan.training, plan.sweeps, plan.cost, plan.searches
+    return [chart for maker in makers for chart in maker() if chart.series]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    standings: Standings
+    rows: list[Row]
+    most_lines: int | None
+
+    def bars(self) -> Iterator[Chart]:
+        shared, cutoff = shared_metrics(self.rows), self.standings.metric.partition("@")[2]
+        mrr = [name for name in ("mrr", f"mrr@{cutoff}") if name in shared][:1]
+        for metric in dict.fromkeys([self.standings.metric, *mrr]):
+            series = [self._scores(row, [0], [(row, metric)]) for row in self.rows]
+            title = metric_title(metric)
+            yield Chart(metric, "Quality", "bars", f"Test {title}.", title, "", series)
+
+    def cutoffs(self) -> Iterator[Chart]:
+        rows, remark = self._few(self.rows)
+        headline = (name.partition("@")[0] for name in self.standings.metrics)
+        for family in dict.fromkeys(["hr", "ndcg", *headline]):
+            parts = (name.partition("@") for name in shared_metrics(rows))
+            ks = sorted(int(k) for name, _, k in parts if name == family and k.isdecimal())
+            if len(ks) > 1:
+                series = [self._scores(r, ks, [(r, f"{family}@{k}") for k in ks]) for r in rows]
+                title = metric_title(f"{family}@K")
+                caption = f"Test {title} against the length of the list.{remark}"
+                yield Chart(f"{family}-by-k", "Cut-offs", "points", caption, "K", title, series)
+
+    def training(self) -> Iterator[Chart]:
+        rows, remark = self._few([row for row in self.rows if row.first.curves.loss])
+        losses = [(row, row.first.curves.loss) for row in rows]
+        series = [self._series(row, range(1, len(loss) + 1), loss) for row, loss in losses]
+        caption = f"Each model's own training loss, on its first seed.{remark}"
+        yield Chart("loss", "Training", "curves", caption, "Epoch", "Training loss", series)
+        for metric in self.standings.metrics:
+            series = [
+                self._series(row, curves.valid_epochs, [check[metric] for check in curves.valid])
+                for row in rows
+                if (curves := row.first.curves).valid and all(metric in c for c in curves.valid)
+            ]
+            title = f"Validation {metric_title(metric)}"
+            caption = f"{title} during training, on the first seed.{remark}"
+            yield Chart(f"valid-{metric}", "Training", "curves", caption, "Epoch", title, series)
+
+    def sweeps(self) -> Iterator[Chart]:
+        untuned = [row for row in self.rows if not row.tuned]
+        for rows in group_by(untuned, lambda row: row.first.model):
+            keys = {key for row in rows for runs in row.candidates for key in runs.settings}
+            for key in sorted(keys):
+                swept = [(row, runs) for row in rows if len(runs := _sweep(row, key)) > 1]
+                for metric in self.standings.metrics[:2] if swept else ():
+                    yield self._sweep_chart(swept, key, metric)
+
+    def cost(self) -> Iterator[Chart]:
+        metric = self.standings.metric
+        title = metric_title(metric)
+        for stage, word in (("train", "Training"), ("evaluate", "Ranking")):
+            series = [self._scores(r, [r.seconds(stage)], [(r, metric)]) for r in self.rows]
+            caption = f"Test {title} against {word.lower()} time."
+            name, x_label = f"{word.lower()}-time", f"{word} time (seconds)"
+            yield Chart(name, "Time", "scatter", caption, x_label, title, series)
+
+    def searches(self) -> Iterator[Chart]:
+        searched = [row for row in self.rows if _best_so_far(row)]
+        for same_metric in group_by(searched, lambda row: row.first.metric):
+            rows, remark = self._few(same_metric)
+            series = [self._series(row, *zip(*_best_so_far(row), strict=True)) for row in rows]
+            metric = rows[0].first.metric
+            title = f"Best validation {metric_title(metric)}"
+            caption = f"{title} as the search went on.{remark}"
+            yield Chart(f"search-{metric}", "Search", "steps", caption, "Trials", title, series)
+
+    def _sweep_chart(self, swept: list[tuple[Row, list[Runs]]], key: str, metric: str) -> Chart:
+        values = [runs.settings[key] for _, line in swept for runs in line]
+        as_x = (lambda value: value) if all(map(_is_number, values)) else spell
+        series = []
+        for row, line in swept:
+            line = sorted(line, key=lambda runs: _natural(runs.settings[key]))
+            x = [as_x(runs.settings[key]) for runs in line]
+            series.append(self._scores(row, x, [(runs, metric) for runs in line]))
+        model, title = swept[0][0].first.model, metric_title(metric)
+        caption = f"Test {title} of {model} against {key}, with its other settings held."
+        return Chart(f"{model}-{key}-{metric}", "Settings", "points", caption, key, title, series)
+
+    def _few(self, rows: list[Row]) -> tuple[list[Row], str]:
+        few = rows[: self.most_lines]
+        return few, f" The best {len(few)} of {len(rows)} rows." * (len(few) < len(rows))
+
+    def _series(
+        self, row: Row, x: Sequence[Any], y: Sequence[float], spread: Sequence[float | None] = ()
+    ) -> Series:
+        any_tuned = any(other.tuned for other in self.rows)
+        return Series(row.label if any_tuned else row.name, self.rows.index(row), x, y, spread)
+
+    def _scores(self, row: Row, x: Sequence[Any], points: Sequence[tuple[Runs, str]]) -> Series:
+        means = [runs.mean(metric) for runs, metric in points]
+        return self._series(row, x, means, [runs.std(metric) for runs, metric in points])
+
+
+def _sweep(row: Row, key: str) -> list[Runs]:
+    """The most runs that differ in `key` alone; of equally many, the best on validation."""
+
+    def all_else(runs: Runs) -> Any:
+        first = runs.first
+        others = canonical(runs.settings | {key: None})
+        return others, first.plugin, first.similarity_plugin, first.metric
+
+    lines = group_by((runs for runs in row.candidates if key in runs.settings), all_else)
+    return max(lines, key=lambda line: (len(line), max(runs.valid for runs in line)), default=[])
+
+
+def _best_so_far(row: Row) -> list[tuple[int, float]]:
+    """From the first trial that has a score."""
+    scores = row.first.search.scores if row.first.search else []
+    best = accumulate((float("-inf") if score is None else score for score in scores), max)
+    return [(trial, score) for trial, score in enumerate(best, 1) if score > float("-inf")]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _natural(value: Any) -> tuple[float, str]:
+    return (value, "") if _is_number(value) else (float("inf"), spell(value))
