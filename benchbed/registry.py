@@ -2,12 +2,13 @@
 
 import hashlib
 import inspect
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from importlib.metadata import EntryPoint, distributions
+from importlib.metadata import Distribution, EntryPoint, distributions
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -45,6 +46,11 @@ def resolve(kind: str, wanted: str | type) -> Entry:
         return _from_class(kind, wanted)
     if _is_file(wanted):
         return _from_class(kind, _class_in(wanted, (_base(kind),), kind))
+    return installed(kind, wanted)
+
+
+def installed(kind: str, wanted: str) -> Entry:
+    """The plugin registered under a name. No name makes this import a loose file."""
     registered = _entry_points()[kind]
     name = wanted if wanted in registered else wanted.lower()
     if name not in registered:
@@ -52,14 +58,14 @@ def resolve(kind: str, wanted: str | type) -> Entry:
     return _from_entry_points(kind, registered[name])
 
 
-def find(wanted: str) -> list[Entry]:
-    """The plugins of any kind that a name or a `path/to/file.py:Class` stands for."""
-    if _is_file(wanted):
-        cls = _class_in(wanted, tuple(map(_base, GROUPS)), "plugin")
-        kinds = [kind for kind in GROUPS if issubclass(cls, _base(kind))]
-    else:
-        kinds = [kind for kind in GROUPS if {wanted, wanted.lower()} & set(names(kind))]
-    if not kinds:
+def find(wanted: str | type) -> list[Entry]:
+    """The plugins of any kind that a name, a `path/to/file.py:Class` or a class stands for."""
+    if isinstance(wanted, str) and _is_file(wanted):
+        wanted = _class_in(wanted, tuple(map(_base, GROUPS)), "plugin")
+    if isinstance(wanted, type):
+        if not (kinds := [kind for kind in GROUPS if issubclass(wanted, _base(kind))]):
+            raise PluginError(f"{wanted.__name__} subclasses no plugin class of benchbed.api.")
+    elif not (kinds := [kind for kind in GROUPS if {wanted, wanted.lower()} & set(names(kind))]):
         raise unknown_name("plugin", wanted, {name for kind in GROUPS for name in names(kind)})
     return [resolve(kind, wanted) for kind in kinds]
 
@@ -85,14 +91,28 @@ def _entry_points() -> dict[str, dict[str, list[EntryPoint]]]:
     for distribution in distributions():
         try:
             points = [point for point in distribution.entry_points if point.group in kinds]
-        except (TypeError, ValueError) as error:
-            say(f"Skipped the unreadable entry points of {distribution.name}: {error}", "yellow")
+        except (OSError, TypeError, ValueError) as error:
+            skipped = _name_of(distribution) or "a package"
+            say(f"Skipped {skipped}: its entry_points.txt is malformed ({error}).", "yellow")
             continue
-        if points and distribution.name not in seen:
-            seen.add(distribution.name)
+        if not points:
+            continue
+        if (owner := _name_of(distribution)) is None:
+            say(f"Skipped the plugin {points[0].name!r}: its package has no name.", "yellow")
+        # A package that lies twice on the path counts once, as it does for an import.
+        elif (normal := re.sub(r"[-_.]+", "-", owner).lower()) not in seen:
+            seen.add(normal)
             for point in points:
                 found[kinds[point.group]].setdefault(point.name, []).append(point)
     return found
+
+
+def _name_of(distribution: Distribution) -> str | None:
+    try:
+        name: str | None = distribution.metadata.get("Name")  # type: ignore[attr-defined]
+    except (AttributeError, OSError, TypeError, ValueError):
+        return None
+    return name
 
 
 def _from_entry_points(kind: str, points: list[EntryPoint]) -> Entry:
@@ -147,8 +167,10 @@ def _class_in(wanted: str, bases: tuple[type, ...], kind: str) -> type:
     }
     if not class_name and len(classes) == 1:
         (class_name,) = classes
+    if not class_name and not classes:
+        raise UserError(f"{location} defines no subclass of a {kind} class of benchbed.api.")
     if not class_name:
-        raise UserError(f"Name the {kind} class, as in {location}:{next(iter(classes), 'Name')}.")
+        raise UserError(f"Name the {kind} class, as in {location}:{next(iter(classes))}.")
     if not hasattr(module, class_name):
         raise unknown_name(f"{kind} class in {location}:", class_name, classes)
     cls = getattr(module, class_name)
@@ -191,8 +213,9 @@ def _source_hash(cls: type) -> str:
     if file and Path(file).is_file():
         return _digest(Path(file).read_bytes().replace(b"\r\n", b"\n"))
     # A class typed into a notebook has no file, but its methods have code.
-    methods = [value for value in vars(cls).values() if inspect.isfunction(value)]
-    return _digest(repr([_code_parts(method.__code__) for method in methods]).encode())
+    members = (inspect.unwrap(value) for value in vars(cls).values())
+    methods = [member.__code__ for member in members if inspect.isfunction(member)]
+    return _digest(repr(list(map(_code_parts, methods))).encode())
 
 
 def _code_parts(code: Any) -> Any:

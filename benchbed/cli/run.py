@@ -1,5 +1,6 @@
 """`benchbed run`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -25,6 +26,9 @@ def run(
     refit: Annotated[
         bool, typer.Option(help="Fit again on train and validation before the test.")
     ] = True,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the fitted model, for recommend.")
+    ] = None,
     device: Device = "auto",
     out: Out = DEFAULT_OUT,
     json: Json = False,
@@ -46,6 +50,7 @@ def run(
         refit=refit,
         device=device,
         out=out,
+        save=save,
         show=not json,
         on_record=lambda record: typer.echo(record.model_dump_json()) if json else None,
     )

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from benchbed.errors import BenchbedError, UserError
-from benchbed.experiment.loop import Job, run_job
+from benchbed.experiment.loop import Job, Outcome, run_job
 from benchbed.experiment.planning import Names, plan_jobs
 from benchbed.experiment.progress import progress_bar
 from benchbed.experiment.recording import make_record, per_user_results
 from benchbed.results.publish import publish
 from benchbed.results.record import Record
 from benchbed.results.store import save_record
+from benchbed.serving.folder import require_replaceable
+from benchbed.serving.saving import save_model
 from benchbed.settings import spell
 from benchbed.terminal import say
 
@@ -30,35 +32,54 @@ def run(
     refit: bool = True,
     device: str = "auto",
     out: str | Path = "leaderboards",
+    save: str | Path | None = None,
     progress: bool = True,
     show: bool = False,
     on_record: Callable[[Record], None] = lambda record: None,
 ) -> list[Record]:
     """Run each model on a dataset (a name, a path or a DataFrame), and return the records.
 
-    `settings` and `sweep` take the keys of `--set`. `progress` reports on stderr, and `show`
-    prints the boards. If a model fails, the others still run, and then its error is raised.
+    `settings` and `sweep` take the keys of `--set`. `save` is a folder for the fitted model, which
+    `recommend` opens. `progress` reports on stderr, and `show` prints the boards. If a model
+    fails, the others still run, and then its error is raised.
     """
     out = Path(out).expanduser()
     require_writable(out)
+    if save is not None:
+        save = Path(save).expanduser()
+        _require_folder(save, f"Cannot save the model in {save}")
+        require_replaceable(save)
     jobs = plan_jobs(
         models, dataset, protocol, similarity, preset, settings or {}, sweep or {}, seeds, device
     )
+    if save and len(jobs) > 1:
+        raise UserError(
+            f"--save keeps one fitted model, and this command fits {len(jobs)}. "
+            "Name one model, similarity and protocol, with no --sweep or --seeds."
+        )
     if progress:
         for note in dict.fromkeys(note for job in jobs for note in _notes(job, preset)):
             say(note, "dim")
     records: list[Record] = []
     failures: list[BenchbedError] = []
+
+    def run_one(job: Job) -> None:
+        record, outcome = _run_and_store(job, refit, out, progress)
+        records.append(record)
+        on_record(record)
+        if progress:
+            say(_summary(record, job, sweep or {}, seeds))
+        if save:
+            save_model(save, outcome, record, dataset)
+            if progress:
+                say(f"Saved in {save}, for `benchbed recommend`.")
+
     try:
         for job in jobs:
             try:
-                records.append(_run_and_store(job, refit, out, progress))
+                run_one(job)
             except BenchbedError as error:
                 failures.append(error)
-                continue
-            on_record(records[-1])
-            if progress:
-                say(_summary(records[-1], job, sweep or {}, seeds))
     finally:
         publish(out, records, show)
     if failures:
@@ -69,17 +90,21 @@ def run(
 
 def require_writable(out: Path) -> None:
     """Refuse an output folder now, rather than after the training."""
-    nearest = next(path for path in (out / "runs", *(out / "runs").parents) if path.exists())
+    _require_folder(out / "runs", f"Cannot write records to {out}")
+
+
+def _require_folder(folder: Path, refusal: str) -> None:
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise UserError(f"Cannot write records to {out}: {nearest} is not a writable folder.")
+        raise UserError(f"{refusal}: {nearest} is not a writable folder.")
 
 
-def _run_and_store(job: Job, refit: bool, out: Path, progress: bool) -> Record:
+def _run_and_store(job: Job, refit: bool, out: Path, progress: bool) -> tuple[Record, Outcome]:
     with progress_bar(job, progress) as watch:
         outcome = run_job(job, refit, watch)
     record = make_record(outcome)
     save_record(out, record, per_user_results(outcome))
-    return record
+    return record, outcome
 
 
 def _notes(job: Job, preset: str | None) -> list[str]:

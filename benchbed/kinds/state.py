@@ -41,7 +41,10 @@ def restore(model: nn.Module, tensors: Mapping[str, Tensor], device: torch.devic
         attribute, inside, member = key.removesuffix(_ARRAY).partition("/")
         path, _, name = attribute.rpartition(".")
         module = model.get_submodule(path)
-        value: Any = tensor.cpu().numpy() if key.endswith(_ARRAY) else tensor.to(device)
+        # A tensor that the model keeps on the CPU on purpose stays there.
+        old = getattr(module, name, None)
+        home = old.device if isinstance(old, Tensor) else device
+        value: Any = tensor.cpu().numpy() if key.endswith(_ARRAY) else tensor.to(home)
         if inside:
             value = _with_member(getattr(module, name), member, value)
         setattr(module, name, value)

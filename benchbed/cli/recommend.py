@@ -1,0 +1,45 @@
+"""`benchbed recommend`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchbed.cli.options import Device
+from benchbed.errors import UserError, unknown_name
+
+_FORMATS = ("table", "csv", "json")
+_Code = Annotated[
+    str | None, typer.Option(metavar="FILE.py:CLASS", help="Its code, if it is not installed.")
+]
+
+
+def recommend(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `run --save` wrote.")],
+    users: Annotated[
+        list[str] | None,
+        typer.Option("--user", metavar="ID", help="May be repeated. All users by default."),
+    ] = None,
+    k: Annotated[int, typer.Option("-k", min=1, metavar="N", help="Items for each user.")] = 10,
+    form: Annotated[
+        str | None,
+        typer.Option(
+            "--format", metavar="NAME", help="table (with --user), csv (without), or json."
+        ),
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+    device: Device = "auto",
+    model: _Code = None,
+    similarity: _Code = None,
+) -> None:
+    """Print the best items that users have not seen, from a saved model."""
+    if form not in (None, *_FORMATS):
+        raise unknown_name("format", str(form), _FORMATS)
+    if json and form not in (None, "json"):
+        raise UserError(f"Choose either --json or --format {form}.")
+    from benchbed.serving import printing, recommending
+
+    rows = recommending.recommend(
+        folder, users or None, k, device=device, model=model, similarity=similarity
+    )
+    printing.PRINTERS["json" if json else form or ("table" if users else "csv")](rows)

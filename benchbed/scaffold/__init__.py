@@ -1,0 +1,1 @@
+"""The package that `benchbed new-plugin` writes."""

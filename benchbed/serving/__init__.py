@@ -1,0 +1,1 @@
+"""Saving a fitted model, opening it again, and recommending from it."""

@@ -1,0 +1,95 @@
+"""Opening a saved model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+
+from benchbed import registry
+from benchbed.data.trainset import TrainSet
+from benchbed.errors import PluginError, UserError
+from benchbed.experiment.fitting import Fit
+from benchbed.experiment.recipe import Combination, Recipe
+from benchbed.experiment.settings_types import settings_type
+from benchbed.registry import Entry
+from benchbed.serving.contents import Contents
+from benchbed.serving.folder import ARRAYS, LABELS, STATE, Manifest, SavedPlugin, read_manifest
+from benchbed.serving.restoring import probe_scores, restore, scores_agree
+from benchbed.serving.tensors import unflatten_state
+
+# Another device rounds differently; other code or weights differ by far more.
+_ACROSS_DEVICES = 1e-2
+
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """A folder whose files have been checked, and whose model has not been made yet."""
+
+    folder: Path
+    manifest: Manifest
+    contents: Contents
+
+    @classmethod
+    def open(cls, folder: Path) -> "SavedModel":
+        return cls(folder, read_manifest(folder), Contents.read(folder / LABELS, folder / ARRAYS))
+
+    @property
+    def seen(self) -> TrainSet:
+        return TrainSet(self.contents.seen, self.contents.fitted.catalogue)
+
+    def load(
+        self,
+        device: torch.device,
+        model: str | type | None = None,
+        similarity: str | type | None = None,
+    ) -> Fit:
+        """The fitted model. `model` and `similarity` give the code of plugins not installed."""
+        manifest, recipe = self.manifest, self._recipe(model, similarity)
+        state = unflatten_state(load_file(self.folder / STATE))
+        try:
+            fit = restore(
+                recipe, self.contents.fitted, state, device, manifest.seed, manifest.needs_fit
+            )
+            if scores_agree(probe_scores(fit), self.contents.probe, _ACROSS_DEVICES):
+                return fit
+            fault = f"{fit.name} does not score as it did when it was saved"
+        except PluginError as error:
+            fault = str(error).rstrip(".")
+        origin = manifest.model.origin
+        source = f"{origin.distribution} {origin.version}" if origin.distribution else origin.file
+        raise UserError(
+            f"Cannot load {self.folder}: {fault}. Use the code that saved it "
+            f"({source or manifest.model.name}), or save the model again."
+        )
+
+    def _recipe(self, model: str | type | None, similarity: str | type | None) -> Recipe:
+        saved = self.manifest
+        entry = _plugin("model", saved.model, model)
+        if saved.similarity is None:
+            if similarity is not None:
+                raise UserError(f"{saved.model.name} was saved with no similarity.")
+            return Recipe(Combination(entry), saved.model.params)
+        both = Combination(entry, _plugin("similarity", saved.similarity, similarity))
+        return Recipe(both, saved.model.params, saved.similarity.params)
+
+
+def _plugin(kind: str, saved: SavedPlugin, given: str | type | None) -> Entry:
+    """A folder may come from anyone, so a name in it is only ever looked up among the installed."""
+    origin = saved.origin
+    if given is not None:
+        entry = registry.resolve(kind, given)
+    elif origin.distribution is None:
+        raise UserError(
+            f"The {kind} {saved.name} is not an installed plugin. Name its code, as in "
+            f"--{kind} {origin.file or 'file.py'}:{saved.name}."
+        )
+    elif saved.name not in registry.names(kind):
+        raise UserError(
+            f"The {kind} {saved.name!r} is not installed. It came from "
+            f"{origin.distribution} {origin.version}."
+        )
+    else:
+        entry = registry.installed(kind, saved.name)
+    settings_type(entry).parse(saved.params, entry.name)
+    return entry

@@ -1,0 +1,79 @@
+"""Making a fitted model again from its state, and telling whether it is the same model."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from benchbed.data.trainset import TrainSet
+from benchbed.errors import Diverged, PluginError
+from benchbed.evaluation.scorer import scoring
+from benchbed.experiment.fitting import Fit, fitting
+from benchbed.experiment.recipe import Recipe
+from benchbed.kinds.guard import blame
+from benchbed.serving.tensors import flatten_state, unflatten_state
+
+
+def restore(
+    recipe: Recipe,
+    data: TrainSet,
+    state: Mapping[str, Tensor],
+    device: torch.device,
+    seed: int,
+    needs_fit: bool,
+) -> Fit:
+    """A new model with this state. `needs_fit` first runs `fit`, to its first yield if any."""
+    with fitting(recipe, data, device, seed) as fit:
+        if needs_fit:
+            next(fit.epochs(), None)
+        else:
+            with blame(fit.name, "build"):
+                fit.model.build(fit.data)
+        with blame(fit.name, "load_state"):
+            fit.model.load_state({name: tensor.to(device) for name, tensor in state.items()})
+    return fit
+
+
+def verified_state(fit: Fit, recipe: Recipe) -> tuple[dict[str, Tensor], bool]:
+    """The state to store, and the `needs_fit` with which `restore` gives the same scores."""
+    with blame(fit.name, "state"):
+        flat = flatten_state(fit.model.state())
+        state = unflatten_state(flat)
+    expected, model, outcome = probe_scores(fit), fit.model, ""
+    for needs_fit in (False, True):
+        try:
+            again = restore(recipe, fit.original, state, model.device, model.seed, needs_fit)
+            if scores_agree(probe_scores(again), expected):
+                return flat, needs_fit
+            outcome = "it gives other scores"
+        except (PluginError, Diverged) as error:
+            outcome = str(error).rstrip(".")
+    raise PluginError(
+        f"{fit.name} cannot be saved. Once its state is loaded into a new model, {outcome}. "
+        "Keep what it learns in public tensor attributes, or define state() and load_state()."
+    )
+
+
+def probe_users(data: TrainSet, count: int = 16) -> np.ndarray:
+    """A few users with a history, evenly spread."""
+    active = np.flatnonzero(np.diff(data.matrix.indptr))
+    return active[:: -(-len(active) // count)]
+
+
+def probe_scores(fit: Fit) -> np.ndarray:
+    return scores_of(fit, probe_users(fit.original))
+
+
+def scores_of(fit: Fit, users: np.ndarray) -> np.ndarray:
+    """A copy of these users' scores of all items."""
+    with scoring(fit.model, fit.name, fit.original.n_items) as scorer:
+        scores = scorer.scores(torch.tensor(users, device=scorer.device))
+    return scores.detach().cpu().numpy().copy()
+
+
+def scores_agree(scores: np.ndarray, expected: np.ndarray, tolerance: float = 1e-4) -> bool:
+    """Equal but for rounding, measured by the typical score, so that a mask of -1e9 hides none."""
+    sizes = np.abs(expected[np.isfinite(expected) & (expected != 0)])
+    typical = float(np.median(sizes)) if len(sizes) else 0.0
+    return bool(np.allclose(scores, expected, rtol=tolerance, atol=tolerance * typical))

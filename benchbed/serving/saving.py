@@ -1,0 +1,58 @@
+"""`run --save`: writing the model that a run tested."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.torch import save_file
+from scipy.sparse import csr_array
+
+from benchbed.data.loading import resolve_dataset
+from benchbed.errors import BenchbedError, UserError
+from benchbed.experiment.bench import Bench
+from benchbed.experiment.loop import Outcome
+from benchbed.results.record import Record
+from benchbed.serving.contents import Contents
+from benchbed.serving.folder import ARRAYS, LABELS, STATE, Manifest, SavedPlugin, write_folder
+from benchbed.serving.restoring import probe_scores, verified_state
+
+
+def save_model(folder: Path, outcome: Outcome, record: Record, dataset: Any) -> None:
+    """Save the tested model of a run on `dataset`, once it is shown to load again."""
+    fit, recipe = outcome.fit, outcome.job.recipe
+    state, needs_fit = verified_state(fit, recipe)
+    contents = Contents(fit.original, _all_pairs(outcome.job.bench, dataset), probe_scores(fit))
+    similarity = None
+    if entry := recipe.combination.similarity:
+        params = recipe.similarity_params or {}
+        similarity = SavedPlugin(name=entry.name, origin=entry.origin, params=params)
+    manifest = Manifest(
+        record=record.id,
+        dataset=record.dataset,
+        model=SavedPlugin(name=record.model, origin=record.plugin, params=record.params),
+        similarity=similarity,
+        seed=record.seed,
+        needs_fit=needs_fit,
+    )
+    writers = {
+        STATE: lambda path: save_file(state, path),
+        ARRAYS: contents.write_arrays,
+        LABELS: contents.write_labels,
+    }
+    try:
+        write_folder(folder, manifest, writers)
+    except (OSError, SafetensorError) as error:
+        raise BenchbedError(f"{fit.name} could not be saved in {folder}: {error}") from error
+
+
+def _all_pairs(bench: Bench, dataset: Any) -> csr_array:
+    test = bench.split.test
+    pairs = test.known.matrix + test.targets
+    if pairs.nnz == bench.data.interactions:
+        return pairs
+    # The protocol left some pairs out of every part.
+    corpus = resolve_dataset(dataset, bench.dataset_params).load()
+    if corpus.fingerprint != bench.data.fingerprint:
+        raise UserError(f"{bench.dataset} changed during the run, so the model is not saved.")
+    return csr_array((np.ones(len(corpus.users)), (corpus.users, corpus.items)), shape=pairs.shape)

@@ -1,0 +1,235 @@
+"""The rules for models."""
+
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+import torch
+
+from benchbed.evaluation.scorer import scoring
+from benchbed.experiment.loop import Job, Step, select
+from benchbed.experiment.recipe import make_recipe
+from benchbed.experiment.settings_types import settings_type
+from benchbed.serving.restoring import scores_of
+from benchbed.testing.common_rules import require_searchable, valid_settings
+from benchbed.testing.model_subject import Interrupted, ModelSubject
+from benchbed.testing.rule import DoesNotApply, Rulebook, require
+from benchbed.testing.subject import (
+    CPU,
+    demo_bench,
+    demo_data,
+    require_agreement,
+    run_briefly,
+    with_cold_rows,
+    yardstick,
+)
+
+RULES = Rulebook()
+_TIMES_POPULARITY = 2
+
+
+@RULES.rule(
+    "Let defaults(), search_space() and presets name only its settings, with valid values, and "
+    "widen any range that leaves its default out.",
+    after=valid_settings,
+)
+def defaults_in_search_space(model: ModelSubject) -> None:
+    """A search can start from its defaults, and its presets are valid."""
+    entry, data, similarity = model.entry, demo_data(), model.combination.similarity
+    space = entry.cls.search_space(data, similarity and similarity.cls)
+    require_searchable(entry, space)
+    recipe = make_recipe(model.combination, data, model.settings, {})
+    params = settings_type(entry)(**recipe.params)
+    for name in sorted(space.keys() - model.settings.keys()):
+        value = getattr(params, name)
+        require(value in space[name], f"The default {name}={value} is outside {space[name]}.")
+    for preset in entry.cls.presets:
+        make_recipe(model.combination, data, model.settings, {}, preset)
+
+
+@RULES.rule(
+    "Define fit(self, data). To train in epochs, yield each epoch's loss as one finite number.",
+    after=valid_settings,
+)
+def fits(model: ModelSubject) -> object:
+    """It can be built and fitted on the demo."""
+    return model.fit
+
+
+@RULES.rule(
+    "Return a dense torch.Tensor with a row for each of `users` and a column for each item, "
+    "and guard each division that can be 0/0.",
+    after=fits,
+)
+def scores_every_item(model: ModelSubject) -> object:
+    """score() returns users × items, with no NaN."""
+    return model.scores
+
+
+@RULES.rule(
+    "Work on a copy: data.matrix.copy(), or clone() of what data.sparse() and data.graph() hold.",
+    after=scores_every_item,
+)
+def leaves_data_unchanged(model: ModelSubject) -> None:
+    """It does not change the data that it is given."""
+    require(not model.changed_data, "build() or fit() changed the data.")
+    require(model.fit.original.take_back(model.fit.data), "score() changed the data.")
+
+
+@RULES.rule(
+    "Compute each row from its own user: no statistic over the batch, no squeeze(), and no "
+    "dropout or sampling unless self.training is true.",
+    after=leaves_data_unchanged,
+)
+def ignores_the_batch(model: ModelSubject) -> None:
+    """A user's scores do not depend on who else is scored, or in what order."""
+    shuffled = np.random.default_rng(0).permutation(len(model.users))
+    for rows in (shuffled[:1], shuffled[:7], shuffled):
+        scores = scores_of(model.fit, model.users[rows])
+        require_agreement(scores, model.scores[rows], f"in another batch of {len(rows)}")
+
+
+@RULES.rule(
+    "Make score_candidates(users, items) equal score(users).gather(1, items), or remove it.",
+    after=ignores_the_batch,
+)
+def candidates_match(model: ModelSubject) -> None:
+    """Candidates score as they do among all items, whatever their order."""
+    users, n_items = torch.tensor(model.users), model.scores.shape[1]
+    items = np.random.default_rng(0).integers(n_items, size=(len(users), 20))
+    lists = {"in item order": np.sort(items), "in any order": items, "alone": items[:, :1]}
+    with scoring(model.fit.model, model.fit.name, n_items) as scorer:
+        for how, listed in lists.items():
+            scores = scorer.candidate_scores(users, torch.tensor(listed)).detach().numpy()
+            expected = np.take_along_axis(model.scores, listed, 1)
+            require_agreement(scores, expected, f"when candidates come {how}")
+
+
+@RULES.rule(
+    "Draw from torch's, NumPy's or random's global generator, which are seeded for you, or seed "
+    "your own with self.seed. Keep nothing in the class or the module between fits.",
+    after=ignores_the_batch,
+)
+def repeats_from_a_seed(model: ModelSubject) -> None:
+    """Two fits with one seed give identical scores."""
+    again = scores_of(model.new_fit(), model.users)
+    require(np.array_equal(again, model.scores), "A second fit with the same seed differs.")
+
+
+@RULES.rule(
+    "Cache with @while_scoring, which forgets when training goes on, and let score() neither "
+    "change the model nor draw random numbers.",
+    after=repeats_from_a_seed,
+)
+def no_stale_cache(model: ModelSubject) -> None:
+    """Nothing that scoring computes outlives an epoch."""
+    scores = _interrupted(model).last_scores
+    require_agreement(scores, model.scores, "if the model is also scored between epochs")
+
+
+@RULES.rule(
+    "Keep all that training changes in parameters, buffers or public tensor attributes, or "
+    "define state() and load_state().",
+    after=no_stale_cache,
+)
+def rewinds(model: ModelSubject) -> None:
+    """Loading an earlier epoch's state brings back that epoch's scores."""
+    run = _interrupted(model)
+    run.fit.rewind(1, run.first_state)
+    scores = scores_of(run.fit, model.users)
+    require_agreement(scores, run.first_scores, "after load_state() of the first epoch")
+
+
+def _interrupted(model: ModelSubject) -> Interrupted:
+    if not model.fit.epoch_seconds:
+        raise DoesNotApply("It has no epochs.")
+    return model.interrupted
+
+
+@RULES.rule(
+    "state() must return all that fit() learned. By default it leaves out Python numbers, "
+    "SciPy matrices, other objects, and names that start with an underscore.",
+    after=ignores_the_batch,
+)
+def state_round_trip(model: ModelSubject) -> object:
+    """A new model that is given its state scores the same, so --save works."""
+    return model.loading_needs_fit
+
+
+@RULES.rule(
+    "Make layers, containers and whatever comes straight from the data in build(), and keep "
+    "what fit() learns in public tensor attributes.",
+    after=state_round_trip,
+    advisory=True,
+)
+def loads_without_fit(model: ModelSubject) -> None:
+    """build() and load_state() are enough to bring it back."""
+    require(not model.loading_needs_fit, "Opening a saved model has to run fit() again.")
+
+
+@RULES.rule(
+    "Size tables by data.n_users and data.n_items, and guard each division by a count.",
+    after=leaves_data_unchanged,
+)
+def copes_with_cold_rows(model: ModelSubject) -> None:
+    """A user or an item with no training interaction causes no error or NaN."""
+    data = with_cold_rows(demo_data())
+    scores_of(model.new_fit(data, epochs=1), np.array([0, *model.users, data.n_users - 1]))
+
+
+@RULES.rule(
+    "`benchbed run MODEL demo --protocol full,loo99` shows the same failure.",
+    after=candidates_match,
+)
+def runs_both_protocols(model: ModelSubject) -> None:
+    """A whole run works under full and under loo99."""
+    for protocol in ("full", "loo99"):
+        run_briefly(model.combination, demo_bench(protocol), model.settings, {})
+
+
+@RULES.rule(
+    "Pass device=self.device to each layer and each function that makes a tensor. One that is "
+    "made without it and then moved with .to() works too, but cannot be told apart here.",
+    after=repeats_from_a_seed,
+    advisory=True,
+)
+def stays_on_its_device(model: ModelSubject) -> None:
+    """It makes no tensor off the chosen device, which would fail on a GPU."""
+    # A tensor made with no device now lands on one that holds no numbers.
+    with torch.device("meta"):
+        fit = model.new_fit()
+        scores = scores_of(fit, model.users)
+        with scoring(fit.model, fit.name, scores.shape[1]) as scorer:
+            users = torch.tensor(model.users, device=CPU)
+            scorer.candidate_scores(users, users.new_zeros(len(users), 2))
+    require_agreement(scores, model.scores, "when the default device is another")
+
+
+class _Learned(Exception):
+    """Stops training at the first validation that is good enough."""
+
+
+@RULES.rule(
+    "Check that higher scores mean better items, that rows follow `users`, and that the default "
+    "rate and epochs suit small data. A model that ranks alike for all users cannot pass.",
+    after=leaves_data_unchanged,
+    advisory=True,
+)
+def learns(model: ModelSubject) -> None:
+    """It finds the demo's planted taste groups: twice popularity's validation score."""
+    job, bar = Job(demo_bench(), model.recipe, CPU), _TIMES_POPULARITY * _popularity()
+
+    def stop_when_learned(step: Step) -> None:
+        if step.score is not None and step.score >= bar:
+            raise _Learned
+
+    with suppress(_Learned):
+        score = select(job, stop_when_learned).valid[job.selects_on]
+        found = f"Its {job.selects_on} is {score:.4f}; popularity's is {_popularity():.4f}."
+        require(score >= bar, found)
+
+
+@cache
+def _popularity() -> float:
+    job = Job(demo_bench(), yardstick("pop", demo_data()), CPU)
+    return select(job).valid[job.selects_on]

@@ -1,0 +1,159 @@
+"""The rules for protocols."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from benchbed.data.corpus import Corpus
+from benchbed.data.split import Split
+from benchbed.experiment.bench import Bench
+from benchbed.experiment.fitting import Fit
+from benchbed.experiment.loop import Job, evaluate
+from benchbed.kinds.model import Model
+from benchbed.settings import Params
+from benchbed.testing.common_rules import valid_settings
+from benchbed.testing.rule import Rulebook, require
+from benchbed.testing.subject import CPU, Subject, demo, demo_bench, seed_everything, yardstick
+
+RULES = Rulebook()
+
+
+class _Fixed(Model):
+    """Gives the scores that a rule chooses."""
+
+    table: Tensor
+
+    def score(self, users: Tensor) -> Tensor:
+        return self.table[users]
+
+
+@dataclass(eq=False)
+class ProtocolSubject(Subject):
+    def new_split(self, corpus: Corpus | None = None) -> Split:
+        split = self.make().split(corpus or deepcopy(demo().load()))
+        require(isinstance(split, Split), f"split() returned {type(split).__name__}, not a Split.")
+        return split
+
+    @cached_property
+    def bench(self) -> Bench:
+        seed_everything(0)
+        split = self.new_split()
+        return replace(demo_bench(), protocol_entry=self.entry, protocol=self.make(), split=split)
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        return np.random.default_rng(0).random(self.bench.split.test.targets.shape)
+
+    def measure(self, scores: np.ndarray, part: str = "test") -> float:
+        """The protocol's own metric, for a model that gives these scores."""
+        fold = getattr(self.bench.split, part)
+        model = _Fixed(Params(), CPU)
+        model.table = torch.tensor(scores)
+        job = Job(self.bench, yardstick("pop", fold.fitted), CPU)
+        evaluation = evaluate(job, Fit("model", model, fold.fitted, fold.fitted), fold)
+        return evaluation.metrics()[job.selects_on]
+
+    @cached_property
+    def chance(self) -> float:
+        return self.measure(self.noise)
+
+    @cached_property
+    def perfect(self) -> float:
+        return self.measure(self.noise + self.bench.split.test.targets.toarray())
+
+
+@RULES.rule("Give each pair a part, and return Split.from_parts(corpus, parts).", valid_settings)
+def splits(protocol: ProtocolSubject) -> object:
+    """split() turns the demo into a Split."""
+    return protocol.bench
+
+
+@RULES.rule("Work on copies of the corpus's arrays; starting_parts() makes one.", after=splits)
+def leaves_data_unchanged(protocol: ProtocolSubject) -> None:
+    """It does not change the corpus, which other protocols split too."""
+    original = demo().load()
+    protocol.new_split(used := deepcopy(original))
+    for name in ("users", "items", "times"):
+        same = np.array_equal(getattr(used, name), getattr(original, name))
+        require(same, f"split() changed corpus.{name}.")
+
+
+@RULES.rule(
+    "Take every choice from hashes, with order_by_user() or sample_negatives() and a salt() of "
+    "a seed setting.",
+    after=splits,
+)
+def split_repeats(protocol: ProtocolSubject) -> None:
+    """The split depends on the data and the settings alone."""
+    seed_everything(1)
+    pairs = zip(_arrays(protocol.new_split()), _arrays(protocol.bench.split), strict=True)
+    require(all(np.array_equal(*pair) for pair in pairs), "A second split differs.")
+
+
+def _arrays(split: Split) -> list[Any]:
+    return [
+        array
+        for fold in (split.valid, split.test)
+        for array in (fold.known.matrix.toarray(), fold.targets.toarray(), fold.negatives)
+    ]
+
+
+@RULES.rule("Put each pair in one part. Split.from_parts() keeps them apart.", after=splits)
+def leaks_nothing(protocol: ProtocolSubject) -> None:
+    """No pair that is to be found is one that the model has met."""
+    valid, test = protocol.bench.split.valid, protocol.bench.split.test
+    training = valid.known.matrix + valid.fitted.matrix
+    before_test = training + valid.targets + test.known.matrix + test.fitted.matrix
+    _require_apart(valid.targets, training, "validation pairs are also trained on")
+    _require_apart(test.targets, before_test, "test pairs are also trained or validated on")
+
+
+def _require_apart(targets: csr_array, met: csr_array, fault: str) -> None:
+    shared = targets.multiply(met).count_nonzero()
+    require(not shared, f"{shared:,} {fault}.")
+
+
+@RULES.rule(
+    "Set `metric`, and return an Evaluation whose per_user holds it and each of `headline`, "
+    "with one finite value for each of fold.users.",
+    after=splits,
+)
+def evaluates(protocol: ProtocolSubject) -> object:
+    """evaluate() gives each declared metric for each user, on validation and test."""
+    require(hasattr(protocol.entry.cls, "metric"), "The class sets no `metric`.")
+    return protocol.measure(protocol.noise, "valid"), protocol.chance
+
+
+@RULES.rule("Choose candidates in split(), and keep them in the fold.", after=evaluates)
+def evaluation_repeats(protocol: ProtocolSubject) -> None:
+    """The same scores get the same figure, so all models meet the same test."""
+    seed_everything(1)
+    again = protocol.measure(protocol.noise)
+    require(again == protocol.chance, f"The same scores got {protocol.chance}, then {again}.")
+
+
+@RULES.rule(
+    "Rank high scores first, against fold.targets, and select on a metric that grows with quality.",
+    after=evaluates,
+)
+def rewards_the_truth(protocol: ProtocolSubject) -> None:
+    """A model that knows the held-out items beats a random order."""
+    perfect, chance = protocol.perfect, protocol.chance
+    require(perfect > chance, f"A perfect model gets {perfect:.4f}, a random one {chance:.4f}.")
+
+
+@RULES.rule(
+    "Rank with top_unseen(), or with place_among() and rank_metrics(), which treat ties fairly.",
+    after=rewards_the_truth,
+)
+def ties_earn_nothing(protocol: ProtocolSubject) -> None:
+    """A model that scores all items alike does about as well as a random order."""
+    tied, chance = protocol.measure(np.zeros_like(protocol.noise)), protocol.chance
+    fair = tied - chance < (protocol.perfect - chance) / 4
+    require(fair, f"Equal scores get {tied:.4f}, and a random order {chance:.4f}.")

@@ -1,0 +1,144 @@
+"""The rules for similarities."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from benchbed import registry
+from benchbed.experiment.recipe import Combination, fitting_similarities
+from benchbed.kinds.similarity import AttributeSimilarity, InteractionSimilarity
+from benchbed.ops.neighbors import checked_similarities
+from benchbed.ops.sparse import Sparse
+from benchbed.testing.common_rules import valid_settings
+from benchbed.testing.rule import DoesNotApply, Rulebook, require
+from benchbed.testing.subject import (
+    CPU,
+    Subject,
+    demo_bench,
+    demo_data,
+    require_agreement,
+    run_briefly,
+    seed_everything,
+    with_cold_rows,
+)
+
+RULES = Rulebook()
+
+
+@dataclass(eq=False)
+class SimilaritySubject(Subject):
+    @property
+    def compares_attributes(self) -> bool:
+        return issubclass(self.entry.cls, AttributeSimilarity)
+
+    def inputs(self, backwards: bool = False) -> tuple[Any, Any]:
+        """New arguments for `fit`. Some rows of interactions are empty, and nothing shrinks."""
+        data, order = with_cold_rows(demo_data()), slice(None, None, -1 if backwards else 1)
+        if not self.compares_attributes:
+            return Sparse.from_scipy(data.matrix.T.tocsr()[order], CPU), 0.0
+        assert data.attributes is not None
+        codes = data.attributes.with_zip_prefix(self.make().params.zip_prefix).codes
+        distinct, counts = np.unique(codes, axis=0, return_counts=True)
+        return torch.from_numpy(distinct[order].copy()), torch.from_numpy(counts[order].copy())
+
+    def score(self, inputs: tuple[Any, Any], block: list[int] | None = None) -> np.ndarray:
+        """What a newly fitted similarity gives for some rows, or for all."""
+        similarity, size = self.make(), inputs[0].shape[0]
+        similarity.fit(*inputs)
+        rows = torch.tensor(block or range(size), device=CPU)
+        scores = checked_similarities(similarity.score, rows, size)
+        return np.array(scores.numpy())
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        seed_everything(0)
+        return self.score(self.inputs())
+
+
+@RULES.rule("Subclass InteractionSimilarity or AttributeSimilarity.", after=valid_settings)
+def has_a_kind(similarity: SimilaritySubject) -> None:
+    """It says whether it compares interactions or attributes."""
+    known = issubclass(similarity.entry.cls, InteractionSimilarity | AttributeSimilarity)
+    require(known, "It subclasses Similarity itself, which no model asks for.")
+
+
+@RULES.rule(
+    "Return a new tensor with a row for each of `block` and a column for each row. Rows can be "
+    "empty and shrink can be 0, so guard each division.",
+    after=has_a_kind,
+)
+def scores_every_row(similarity: SimilaritySubject) -> object:
+    """score() returns block × rows, all finite."""
+    return similarity.scores
+
+
+@RULES.rule("Work on a clone() of what fit() is given.", after=scores_every_row)
+def leaves_data_unchanged(similarity: SimilaritySubject) -> None:
+    """It does not change the rows that it is given."""
+    used = similarity.inputs()
+    similarity.score(used)
+    pairs = zip(_tensors(used), _tensors(similarity.inputs()), strict=True)
+    require(all(torch.equal(*pair) for pair in pairs), "fit() or score() changed its input.")
+
+
+def _tensors(inputs: tuple[Any, Any]) -> tuple[Tensor, ...]:
+    rows = inputs[0]
+    return (rows.values, rows.columns, rows.degrees) if isinstance(rows, Sparse) else inputs
+
+
+@RULES.rule("Draw random numbers only from a generator that a setting seeds.", scores_every_row)
+def repeats(similarity: SimilaritySubject) -> None:
+    """The same rows give identical scores."""
+    seed_everything(1)
+    again = similarity.score(similarity.inputs())
+    require(np.array_equal(again, similarity.scores), "A second fit gives other scores.")
+
+
+@RULES.rule("Take statistics over all rows in fit(), never over the block.", after=repeats)
+def ignores_the_block(similarity: SimilaritySubject) -> None:
+    """A row's scores do not depend on the other rows of its block."""
+    for block in ([5], [9, 2, 40, 17]):
+        scores = similarity.score(similarity.inputs(), block)
+        require_agreement(scores, similarity.scores[block], f"in a block of {len(block)}")
+
+
+@RULES.rule("Use what rows hold, never their positions; the framework breaks ties.", after=repeats)
+def ignores_row_order(similarity: SimilaritySubject) -> None:
+    """Two rows are as alike wherever they stand."""
+    scores = similarity.score(similarity.inputs(backwards=True))[::-1, ::-1]
+    require_agreement(scores, similarity.scores, "when the rows are reversed")
+
+
+@RULES.rule(
+    "Pass device=block.device to each function that makes a tensor.", after=repeats, advisory=True
+)
+def stays_on_its_device(similarity: SimilaritySubject) -> None:
+    """It makes no tensor off its rows' device, which would fail on a GPU."""
+    if similarity.compares_attributes:
+        raise DoesNotApply("Attributes are always compared on the CPU.")
+    inputs = similarity.inputs()
+    with torch.device("meta"):
+        scores = similarity.score(inputs)
+    require_agreement(scores, similarity.scores, "when the default device is another")
+
+
+@RULES.rule(
+    "`benchbed run MODEL demo --similarity NAME` shows the same failure.", leaves_data_unchanged
+)
+def works_in_a_model(similarity: SimilaritySubject) -> None:
+    """Each of benchbed's own models that takes its kind runs with it."""
+    models = [
+        model
+        for _, model in registry.survey("model")
+        if isinstance(model, registry.Entry)
+        and model.origin.distribution == "benchbed"
+        and fitting_similarities(model, [similarity.entry])
+    ]
+    if not models:
+        raise DoesNotApply("No built-in model takes its kind.")
+    for model in models:
+        run_briefly(Combination(model, similarity.entry), demo_bench(), {}, similarity.settings)

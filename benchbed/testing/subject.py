@@ -1,0 +1,92 @@
+"""A plugin under test, and the demo data that it is tested on."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchbed import registry
+from benchbed.data.loading import DataSource, resolve_dataset
+from benchbed.data.trainset import TrainSet
+from benchbed.experiment.bench import Bench, make_bench
+from benchbed.experiment.loop import Job, run_job
+from benchbed.experiment.recipe import Combination, Recipe, make_recipe
+from benchbed.experiment.settings_types import settings_type
+from benchbed.registry import Entry
+from benchbed.serving.restoring import scores_agree
+from benchbed.testing.rule import Broken
+
+CPU = torch.device("cpu")
+
+
+@dataclass(eq=False)
+class Subject:
+    """Subclasses keep what several rules share, such as a fitted model."""
+
+    entry: Entry
+    settings: Mapping[str, Any]
+
+    def make(self) -> Any:
+        """A new dataset, similarity or protocol."""
+        return self.entry.cls(self.entry.cls.settings_type.parse(self.settings, self.entry.name))
+
+
+@cache
+def demo() -> DataSource:
+    return resolve_dataset("demo", {})
+
+
+@cache
+def demo_bench(protocol: str = "full") -> Bench:
+    return make_bench(demo(), registry.installed("protocol", protocol), {})
+
+
+def demo_data() -> TrainSet:
+    """A copy that shares nothing with any other, not even what was built from it."""
+    lent = demo_bench().split.valid.fitted.lend()
+    return TrainSet(lent.matrix, lent.catalogue, lent.timestamps)
+
+
+def with_cold_rows(data: TrainSet) -> TrainSet:
+    """The data without the interactions of its first and last user and item."""
+    matrix = data.matrix.copy()
+    users, items = matrix.nonzero()
+    kept = ~(np.isin(users, (0, data.n_users - 1)) | np.isin(items, (0, data.n_items - 1)))
+    matrix.data[~kept] = 0
+    matrix.eliminate_zeros()
+    times = None if data.timestamps is None else data.timestamps[kept]
+    return TrainSet(matrix, data.catalogue, times)
+
+
+def yardstick(name: str, data: TrainSet) -> Recipe:
+    return make_recipe(Combination(registry.installed("model", name)), data, {}, {})
+
+
+def run_briefly(
+    combination: Combination,
+    bench: Bench,
+    settings: Mapping[str, Any],
+    similarity_settings: Mapping[str, Any],
+) -> None:
+    """A whole run, of one epoch, that leaves no record."""
+    brief = {"epochs": 1} if "epochs" in settings_type(combination.model).model_fields else {}
+    data = bench.split.valid.fitted
+    recipe = make_recipe(combination, data, {**settings, **brief}, similarity_settings)
+    run_job(Job(bench, recipe, CPU))
+
+
+def seed_everything(seed: int) -> None:
+    """Two seeds show up a plugin that draws from a generator that nothing seeds for it."""
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+
+
+def require_agreement(scores: np.ndarray, expected: np.ndarray, when: str) -> None:
+    if not scores_agree(scores, expected):
+        gap = np.abs(scores - expected, where=scores != expected, out=np.zeros(scores.shape))
+        raise Broken(f"Scores change by up to {gap.max():.3g} {when}.")
