@@ -1,0 +1,183 @@
+"""`benchbed.reproduce`: run a record again, and say whether it comes out the same."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rich.table import Table
+
+from benchbed import registry
+from benchbed.data.loading import DataSource, resolve_dataset
+from benchbed.errors import UserError
+from benchbed.experiment.bench import make_bench
+from benchbed.experiment.loop import Job, run_job
+from benchbed.experiment.progress import progress_bar
+from benchbed.experiment.recipe import combine, make_recipe
+from benchbed.experiment.recording import make_record
+from benchbed.ops.device import choose_device
+from benchbed.registry import Entry
+from benchbed.results.record import Origin, Record
+from benchbed.results.store import read_record
+from benchbed.terminal import plain, stdout
+
+# Another device draws other random numbers, so a run there is much like one with another seed.
+ABSOLUTE, RELATIVE = 0.01, 0.05
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    original: Record
+    repeated: Record
+    tolerance: float | None = None
+    """An absolute one, in place of the usual."""
+
+    @property
+    def same_data(self) -> bool:
+        return self.original.data == self.repeated.data
+
+    @property
+    def apart(self) -> list[str]:
+        """The test metrics that are outside the tolerance, or are gone."""
+        return [
+            name
+            for name, value in self.original.test.items()
+            if not abs(self.repeated.test.get(name, math.nan) - value) <= self._allowed(value)
+        ]
+
+    @property
+    def agrees(self) -> bool:
+        return self.same_data and not self.apart
+
+    @property
+    def differences(self) -> dict[str, tuple[Any, Any]]:
+        """What else is not as recorded: data, code, settings, versions and hardware."""
+        then, now = dict(_circumstances(self.original)), dict(_circumstances(self.repeated))
+        pairs = {key: (then.get(key), now.get(key)) for key in then | now}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+    @property
+    def verdict(self) -> str:
+        usual = f"{ABSOLUTE} plus {RELATIVE:.0%} of the recorded value"
+        within = usual if self.tolerance is None else f"{self.tolerance:g}"
+        if not self.same_data:
+            return "Not reproduced: the data is not that of the record."
+        if self.apart:
+            return f"Not reproduced: {', '.join(self.apart)} moved by more than {within}."
+        return f"Reproduced: the same data, and every test metric within {within}."
+
+    def _allowed(self, value: float) -> float:
+        return ABSOLUTE + RELATIVE * abs(value) if self.tolerance is None else self.tolerance
+
+
+def reproduce(
+    record: Record | str | Path,
+    *,
+    dataset: Any = None,
+    model: str | type | None = None,
+    similarity: str | type | None = None,
+    protocol: str | type | None = None,
+    settings: Mapping[str, Any] | None = None,
+    tolerance: float | None = None,
+    device: str = "auto",
+    progress: bool = True,
+    show: bool = False,
+) -> Reproduction:
+    """Run a record again, and compare. Nothing is stored.
+
+    Plugins that are not installed, and data of one's own, must be given. `settings` takes
+    `data.` keys only, for attribute files that have moved.
+    """
+    if not isinstance(record, Record):
+        record = read_record(Path(record).expanduser())
+    chosen = choose_device(device)
+    if record.similarity is None and similarity is not None:
+        raise UserError(f"{record.model} was run with no similarity.")
+    models = [_plugin("model", record.model, record.plugin, model)]
+    similarities = []
+    if record.similarity is not None:
+        origin = record.similarity_plugin or Origin()
+        similarities.append(_plugin("similarity", record.similarity, origin, similarity))
+    (combination,) = combine(models, similarities)
+    entry = _plugin("protocol", record.protocol, record.protocol_plugin, protocol)
+    bench = make_bench(_source(record, dataset, settings or {}), entry, record.protocol_params)
+    data = bench.split.valid.fitted
+    combination.require_fit(data, bench.dataset)
+    recipe = make_recipe(combination, data, record.params, record.similarity_params or {})
+    job = Job(bench, recipe, chosen, record.seed, record.metric)
+    with progress_bar(job, progress) as watch:
+        found = Reproduction(record, make_record(run_job(job, record.refit, watch)), tolerance)
+    if show:
+        _print(found)
+    return found
+
+
+def _plugin(kind: str, name: str, origin: Origin, given: str | type | None) -> Entry:
+    """A record may come from anyone, so its names are only looked up among the installed."""
+    if given is not None:
+        return registry.resolve(kind, given)
+    if origin.distribution is None:
+        raise UserError(
+            f"The {kind} {name} is not an installed plugin, and a record is never trusted to name "
+            f"code. If you trust it, add --{kind} {origin.file or 'file.py'}:{name}"
+        )
+    if name not in registry.names(kind):
+        raise UserError(
+            f"The {kind} {name!r} is not installed. It came from "
+            f"{origin.distribution} {origin.version}."
+        )
+    return registry.installed(kind, name)
+
+
+def _source(record: Record, given: Any, settings: Mapping[str, Any]) -> DataSource:
+    for key in settings:
+        if not key.startswith("data."):
+            raise UserError(f"reproduce takes only data. settings, not {key}. Use `benchbed run`.")
+    values = record.dataset_params | {k.removeprefix("data."): v for k, v in settings.items()}
+    if given is not None:
+        return resolve_dataset(given, values)
+    if record.dataset in registry.names("dataset"):
+        # A user's file may bear a plugin's name, but it has other settings.
+        known = registry.installed("dataset", record.dataset).cls.settings_type.model_fields
+        if record.dataset_params.keys() <= known.keys():
+            return resolve_dataset(record.dataset, values)
+    raise UserError(
+        f"The record's data, {record.dataset}, is not an installed dataset. "
+        "Say where it is with --dataset PATH."
+    )
+
+
+def _circumstances(record: Record) -> Iterator[tuple[str, Any]]:
+    groups: dict[str, Any] = {
+        "data": record.data,
+        "model": record.plugin,
+        "similarity": record.similarity_plugin,
+        "protocol": record.protocol_plugin,
+        "setting": record.params,
+        "version of": record.versions,
+        "hardware": record.hardware,
+    }
+    for group, values in groups.items():
+        yield from ((f"{group} {key}", value) for key, value in dict(values or {}).items())
+    yield from (("device", record.device), ("best epoch", record.best_epoch))
+
+
+def _print(found: Reproduction) -> None:
+    then, now = found.original.test, found.repeated.test
+    table = Table(box=None, header_style="dim")
+    for header in ("", "recorded", "now", "difference"):
+        table.add_column(header, justify="right" if header else "left", overflow="fold")
+    for name in dict.fromkeys([*found.original.headline, *then]):
+        again = ["-", "-"]
+        if name in now:
+            again = [f"{now[name]:.4f}", f"{now[name] - then[name]:+.4f}"]
+        style = "red" if name in found.apart else ""
+        table.add_row(plain(name), f"{then[name]:.4f}", *again, style=style)
+    for what, values in found.differences.items():
+        table.add_row(plain(what), *(plain("-" if v is None else v) for v in values))
+    stdout.print(table)
+    if not found.differences:
+        stdout.print("Data, code, versions and hardware are as recorded.")
+    if found.agrees:
+        stdout.print(plain(found.verdict, "green"), soft_wrap=True)

@@ -1,0 +1,1 @@
+"""`benchbed tune`: the same search for every combination, on one process or many."""

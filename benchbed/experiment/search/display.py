@@ -1,0 +1,126 @@
+"""What a search shows: its plan, and then its progress."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from time import monotonic
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+
+from benchbed.experiment.search.clock import Deadline, spell_duration
+from benchbed.experiment.search.course import Course
+from benchbed.experiment.search.entrant import Entrant
+from benchbed.experiment.search.plan import Plan
+from benchbed.terminal import plain, say, stderr
+
+_REDRAW_SECONDS = 0.25
+_LOG_SECONDS = 60
+
+
+def show_plan(plan: Plan, trials: int, console: Console) -> None:
+    for stage in plan.stages:
+        bench, total = stage[0].bench, sum(entrant.budget(trials) for entrant in stage)
+        title = f"{bench.dataset}: {bench.data.interactions:,} interactions, {total:,} trials"
+        console.print(plain(title, "bold"), soft_wrap=True)
+        console.print(_grid({entrant: str(entrant.budget(trials)) for entrant in stage}))
+    for reason, names in plan.skipped.items():
+        console.print(plain(f"Skipped {', '.join(names)}: {reason}", "yellow"), soft_wrap=True)
+
+
+def _grid(cells: Mapping[Entrant, str], rows: slice = slice(None)) -> Table:
+    """A row for each combination and a column for each protocol."""
+    metrics = {entrant.protocol: entrant.metric for entrant in cells}
+    table = Table(box=None, header_style="dim")
+    table.add_column(overflow="fold")
+    for protocol, metric in metrics.items():
+        table.add_column(plain(f"{protocol} ({metric})"), justify="right", overflow="fold")
+    texts = {(str(entrant.combination), entrant.protocol): text for entrant, text in cells.items()}
+    for name in list(dict.fromkeys(name for name, _ in texts))[rows]:
+        table.add_row(plain(name), *(texts.get((name, protocol), "-") for protocol in metrics))
+    return table
+
+
+class _Progress:
+    def __init__(self, courses: Sequence[Course], deadline: Deadline, workers: Callable[[], int]):
+        self.courses, self.deadline, self.workers = courses, deadline, workers
+
+    def count(self) -> str:
+        done = sum(min(course.done, course.budget) for course in self.courses)
+        total = sum(course.budget for course in self.courses)
+        return f"{self.courses[0].bench.dataset}: {done:,} of {total:,} trials"
+
+    def headline(self) -> str:
+        left = self._seconds_left()
+        return self.count() + ("" if left is None else f", about {spell_duration(left)} left")
+
+    def page(self, latest: Course) -> Group:
+        """The rows around `latest`, as many as the terminal has room for."""
+        names = list(dict.fromkeys(str(c.study.entrant.combination) for c in self.courses))
+        height = max(1, stderr.height - 3)
+        first = names.index(str(latest.study.entrant.combination)) // height * height
+        cells = {course.study.entrant: _status(course) for course in self.courses}
+        return Group(plain(self.headline(), "bold"), _grid(cells, slice(first, first + height)))
+
+    def _seconds_left(self) -> float | None:
+        """Entrants that have not been timed yet count as the mean of the others."""
+        times = {course: course.trial_seconds for course in self.courses}
+        known = [seconds for seconds in times.values() if seconds is not None]
+        if not known:
+            return None
+        trials = tests = 0.0
+        for course, seconds in times.items():
+            if not course.ended:
+                each = (seconds or sum(known) / len(known)) / max(1, self.workers())
+                trials += each * max(0, course.budget - course.done)
+                # A test is two fits.
+                tests += each * 2 * (course.seeds - len(course.records))
+        return min(trials, max(0, self.deadline.left())) + tests
+
+
+def _status(course: Course) -> str:
+    best = course.study.best
+    score = f"{best.value:.4f}" if best else "failed" if course.done else ""
+    return f"{course.done}/{course.budget} {score:>7}"
+
+
+def _result(course: Course) -> str:
+    states = [trial.state.name for trial in course.study.finished]
+    counts = {"pruned": states.count("PRUNED"), "failed": states.count("FAIL")}
+    parts = [f"{course.done}/{max(course.done, course.budget)} trials"]
+    parts += [f"{count} {word}" for word, count in counts.items() if count]
+    if best := course.study.best:
+        parts.append(f"best valid {course.study.entrant.metric} {best.value:.4f}")
+    return f"{course.study.entrant}: {', '.join(parts)}"
+
+
+@contextmanager
+def live_progress(
+    courses: Sequence[Course], deadline: Deadline, workers: Callable[[], int]
+) -> Iterator[Callable[[Course], None]]:
+    """A table that follows the search; in a log, a line each minute. Call it on each change."""
+    progress = _Progress(courses, deadline, workers)
+    for note in dict.fromkeys(note for course in courses for note in course.bench.notes):
+        say(note, "dim")
+    for course in courses:
+        if changed := course.study.changed:
+            say(f"{course.study.entrant}: new study, as its {' and '.join(changed)} changed.")
+    if any(course.done for course in courses):
+        say(f"Resuming {progress.count()} are done.")
+    animated = stderr.is_terminal or stderr.is_jupyter
+    live = Live(console=stderr, transient=True, auto_refresh=False, redirect_stdout=False)
+    shown = -_REDRAW_SECONDS if animated else monotonic()
+
+    def on_change(course: Course) -> None:
+        nonlocal shown
+        if course.ended:
+            say(_result(course))
+        if monotonic() - shown >= (_REDRAW_SECONDS if animated else _LOG_SECONDS):
+            if animated:
+                live.update(progress.page(course), refresh=True)
+            else:
+                say(progress.headline())
+            shown = monotonic()
+
+    with live if animated else nullcontext():
+        yield on_change

@@ -1,0 +1,91 @@
+"""One combination on one bench, with all that decides what its trials score."""
+
+import math
+from typing import Any
+
+from optuna.distributions import BaseDistribution
+
+from benchbed.experiment.assignments import Assignments
+from benchbed.experiment.bench import Bench
+from benchbed.experiment.recipe import Combination, Recipe, make_recipe
+from benchbed.experiment.search.space import Axis, Point, as_stored, make_axes
+from benchbed.experiment.settings_types import settings_type
+from benchbed.kinds.guard import blame
+from benchbed.registry import Entry
+
+_OF_SIMILARITY = "similarity."
+
+
+class Entrant:
+    def __init__(
+        self, bench: Bench, combination: Combination, pins: Assignments, metric: str | None
+    ) -> None:
+        self.bench, self.combination, self._pins = bench, combination, pins
+        self.protocol = bench.protocol_entry.name
+        self.metric = metric or bench.protocol.metric
+        combination.require_fit(bench.split.valid.fitted, bench.dataset)
+        self.axes = self._axes()
+        self.defaults = self._recipe({})
+        stored = {key: as_stored(value) for key, value in _settings(self.defaults).items()}
+        self.default_point: Point = {
+            key: stored[key] for key, axis in self.axes.items() if axis.holds(stored[key])
+        }
+        """It lacks the defaults that follow the data out of their range."""
+
+    def __str__(self) -> str:
+        return f"{self.combination} on {self.bench.dataset}, {self.protocol}"
+
+    @property
+    def distributions(self) -> dict[str, BaseDistribution]:
+        return {key: axis.distribution for key, axis in self.axes.items()}
+
+    def budget(self, trials: int) -> int:
+        """`trials`, unless there are fewer distinct settings to try."""
+        size = math.prod(axis.size for axis in self.axes.values())
+        return int(min(trials, size + (len(self.default_point) < len(self.axes))))
+
+    def recipe(self, point: Point) -> Recipe:
+        return self._recipe({key: self.axes[key].value(stored) for key, stored in point.items()})
+
+    def identity(self) -> dict[str, Any]:
+        """Trials are comparable as long as none of this changes. The keys are shown to the user."""
+        plugins = self.combination.model, self.combination.similarity, self.bench.protocol_entry
+        return {
+            "names": [self.bench.dataset, *(entry.name for entry in plugins if entry)],
+            "data": self.bench.data.fingerprint,
+            "protocol settings": self.bench.protocol.params.model_dump(mode="json"),
+            "metric": self.metric,
+            "code": [[entry.origin.version, entry.origin.hash] for entry in plugins if entry],
+            "settings": _settings(self.defaults),
+            "search space": {key: repr(value) for key, value in self.distributions.items()},
+        }
+
+    def _recipe(self, values: dict[str, Any]) -> Recipe:
+        model, similarity = self._pinned(self.combination.model), {}
+        if self.combination.similarity:
+            similarity = self._pinned(self.combination.similarity)
+        for key, value in values.items():
+            owner = similarity if key.startswith(_OF_SIMILARITY) else model
+            owner[key.removeprefix(_OF_SIMILARITY)] = value
+        return make_recipe(self.combination, self.bench.split.valid.fitted, model, similarity)
+
+    def _pinned(self, entry: Entry) -> dict[str, Any]:
+        return dict(self._pins.of(entry))
+
+    def _axes(self) -> dict[str, Axis]:
+        model, similarity = self.combination.model, self.combination.similarity
+        with blame(model.name, "search_space"):
+            data = self.bench.split.valid.fitted
+            ranges = dict(model.cls.search_space(data, similarity and similarity.cls))
+        axes = make_axes(model.name, settings_type(model), ranges, self._pinned(model))
+        if similarity:
+            settings = settings_type(similarity)
+            more = make_axes(similarity.name, settings, settings.space(), self._pinned(similarity))
+            axes |= {_OF_SIMILARITY + name: axis for name, axis in more.items()}
+        return axes
+
+
+def _settings(recipe: Recipe) -> dict[str, Any]:
+    """A recipe's settings under their `--set` keys."""
+    of_similarity = recipe.similarity_params or {}
+    return recipe.params | {_OF_SIMILARITY + name: value for name, value in of_similarity.items()}

@@ -1,0 +1,161 @@
+"""From the names that a user gave, or none, to what is searched on each dataset."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from benchbed import registry
+from benchbed.data.loading import DataSource, resolve_dataset
+from benchbed.errors import BenchbedError, PluginError, Unfit, UserError
+from benchbed.experiment.assignments import Assignments, assign
+from benchbed.experiment.bench import make_bench
+from benchbed.experiment.planning import Names, resolve_all
+from benchbed.experiment.recipe import Combination, combine, fitting_similarities
+from benchbed.experiment.search.entrant import Entrant
+from benchbed.experiment.search.metric import with_metric
+from benchbed.kinds.guard import blame
+from benchbed.registry import Entry
+
+_FALLBACK_DATASET = "demo"
+
+
+@dataclass
+class Plan:
+    stages: list[list[Entrant]] = field(default_factory=list)
+    """Each dataset's entrants, from the smallest dataset to the largest."""
+    skipped: dict[str, list[str]] = field(default_factory=dict)
+    """What is left out, by reason."""
+
+    def skip(self, what: str, reason: object) -> None:
+        names = self.skipped.setdefault(str(reason), [])
+        if what not in names:
+            names.append(what)
+
+    @contextmanager
+    def skipping(self, what: str, named: bool) -> Iterator[None]:
+        """Skip what does not fit. What is broken is skipped too, unless the user named it."""
+        try:
+            yield
+        except (Unfit, PluginError) as error:
+            if named and isinstance(error, PluginError):
+                raise
+            self.skip(what, error)
+
+
+def make_plan(
+    models: Names,
+    datasets: Any,
+    protocols: Names,
+    similarities: Names,
+    metric: str | None,
+    settings: Mapping[str, Any],
+) -> Plan:
+    plan = Plan()
+    _refuse_dataset_as_model(models)
+    model_entries = _chosen(plan, "model", models)
+    protocol_entries = _chosen(plan, "protocol", protocols)
+    combinations = _combinations(plan, model_entries, similarities)
+    used = [combination.similarity for combination in combinations if combination.similarity]
+    pins = assign(settings, [*model_entries, *protocol_entries, *used])
+    for source in _loaded(plan, datasets, pins):
+        stage = []
+        for protocol in protocol_entries:
+            bench = None
+            with plan.skipping(f"{protocol.name} on {source.name}", not _is_all(protocols)):
+                bench = with_metric(make_bench(source, protocol, pins.of(protocol)), metric)
+            if bench is None:
+                continue
+            for combination in combinations:
+                with plan.skipping(f"{combination} on {source.name}", not _is_all(models)):
+                    stage.append(Entrant(bench, combination, pins, metric))
+        plan.stages += [stage] if stage else []
+    if not plan.stages:
+        raise UserError("\n".join(["There is nothing to search.", *plan.skipped]))
+    plan.stages.sort(key=lambda stage: stage[0].bench.data.interactions)
+    return plan
+
+
+def _is_all(wanted: Any) -> bool:
+    return wanted is None or (isinstance(wanted, str) and wanted == "all")
+
+
+def _refuse_dataset_as_model(models: Names) -> None:
+    datasets = set(registry.names("dataset")) - set(registry.names("model"))
+    if isinstance(models, str) and models in datasets:
+        raise UserError(f"{models} is a dataset. For every model on it: benchbed tune all {models}")
+
+
+def _chosen(plan: Plan, kind: str, wanted: Names) -> list[Entry]:
+    """The named plugins, or else every one that loads."""
+    if not _is_all(wanted):
+        if entries := resolve_all(kind, wanted):
+            return entries
+        raise UserError(f"Name at least one {kind}, or say all.")
+    entries = []
+    for name, found in registry.survey(kind):
+        if isinstance(found, Entry):
+            entries.append(found)
+        else:
+            plan.skip(name, found)
+    return entries
+
+
+def _combinations(plan: Plan, models: Sequence[Entry], wanted: Names) -> list[Combination]:
+    takers = any(model.cls.similarity_kind for model in models)
+    similarities = _chosen(plan, "similarity", wanted) if takers or not _is_all(wanted) else []
+    if not _is_all(wanted):
+        return combine(models, similarities)
+    combinations = []
+    for model in models:
+        if model.cls.similarity_kind and not fitting_similarities(model, similarities):
+            plan.skip(model.name, "No installed similarity fits.")
+        else:
+            combinations += combine([model], fitting_similarities(model, similarities))
+    return combinations
+
+
+def _loaded(plan: Plan, wanted: Any, pins: Assignments) -> Iterator[DataSource]:
+    """Each dataset in turn, so that only its splits stay in memory."""
+    if _is_all(wanted):
+        yield from _on_this_machine(plan, pins)
+        return
+    sources = [resolve_dataset(dataset, pins.data) for dataset in _listed(wanted)]
+    if not sources:
+        raise UserError("Name at least one dataset, or say all.")
+    fingerprints: dict[str, str] = {}
+    while sources:
+        source = sources.pop(0)
+        fingerprint = source.load().fingerprint
+        if source.name not in fingerprints:
+            fingerprints[source.name] = fingerprint
+            yield source
+        elif fingerprints[source.name] != fingerprint:
+            raise UserError(f"Two datasets are called {source.name}. Rename one, or tune each.")
+
+
+def _listed(wanted: Any) -> list[Any]:
+    if isinstance(wanted, str) and "," in wanted and not Path(wanted).expanduser().exists():
+        return [name.strip() for name in wanted.split(",") if name.strip()]
+    return list(wanted) if isinstance(wanted, list | tuple) else [wanted]
+
+
+def _on_this_machine(plan: Plan, pins: Assignments) -> Iterator[DataSource]:
+    found = False
+    for entry in _chosen(plan, "dataset", None):
+        if entry.name == _FALLBACK_DATASET:
+            continue
+        source = resolve_dataset(entry.name, pins.data)
+        try:
+            with blame(entry.name, "available"):
+                if not source.plugin.available():
+                    raise Unfit("Not on this machine. Name a dataset to fetch it.")
+            source.load()
+        except BenchbedError as error:
+            plan.skip(entry.name, error)
+        else:
+            found = True
+            yield source
+    if not found:
+        yield resolve_dataset(_FALLBACK_DATASET, pins.data)
