@@ -57,6 +57,9 @@ class Board:
     def long_name(self) -> str:
         return f"{self.name}-{self.id}"
 
+    def answers_to(self, text: str) -> bool:
+        return text in (self.name, self.id, self.long_name)
+
 
 def board_key(record: Record) -> str:
     """Equal for the records whose figures are comparable."""
@@ -116,7 +119,7 @@ def _of_dataset(boards: Sequence[Board], text: str) -> list[Board]:
     spellings = [text, text.lower(), text.rpartition(".py:")[2], name_of(Path(text))]
     for name in spellings:
         found = [board for board in boards if name == board.sample.dataset]
-        if found := found or [b for b in boards if name in (b.name, b.id, b.long_name)]:
+        if found := found or [board for board in boards if board.answers_to(name)]:
             return found
     raise _absent("dataset", text, {board.sample.dataset for board in boards})
 

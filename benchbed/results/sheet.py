@@ -43,13 +43,15 @@ class Sheet:
     """The data and protocol that every row shares."""
     headers: list[str]
     """Of the cells, which follow each line's name."""
+    scores: int
+    """How many of the first cells are metrics."""
     lines: list[Line]
     notes: list[str]
 
 
 def make_sheet(standings: Standings) -> Sheet:
-    rows, board = standings.rows, standings.board
-    columns = {metric_title(name): _figures(standings, name) for name in standings.metrics}
+    rows, board, metrics = standings.rows, standings.board, standings.metrics
+    columns = {metric_title(name): _figures(standings, name) for name in metrics}
     seeds = {len(row.records) for row in rows}
     if len(seeds) > 1:
         columns["Seeds"] = [Cell(str(len(row.records)), len(row.records)) for row in rows]
@@ -62,7 +64,8 @@ def make_sheet(standings: Standings) -> Sheet:
     ]
     notes = _notes(standings, seeds, {line.cells[0].mark for line in lines})
     title, facts, basis = map(one_line, (board.title, _facts(board), _basis(board)))
-    return Sheet(title, facts, basis, list(map(one_line, columns)), lines, notes)
+    headers = list(map(one_line, columns))
+    return Sheet(title, facts, basis, headers, len(metrics), lines, notes)
 
 
 def time_cell(row: Row, stage: str) -> Cell:

@@ -46,11 +46,8 @@ def load_attributes(board: Board, named: str) -> Attributes | None:
     """Records hold no dataset rows, so attributes come from the data, if it is still the same."""
     sample = board.sample
     # Only the user's own words may name a file: a record must never cause an import.
-    source = named
-    if named in (board.name, board.id, board.long_name) and sample.dataset in registry.names(
-        "dataset"
-    ):
-        source = sample.dataset
+    is_installed = sample.dataset in registry.names("dataset")
+    source = sample.dataset if is_installed and board.answers_to(named) else named
     settings = {
         key.removeprefix("data."): value
         for key, value in sample.changed.items()

@@ -29,25 +29,24 @@ _UNPRINTABLE = re.compile(r"[^ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
 
 def as_latex(standings: Standings) -> str:
     sheet = make_sheet(standings)
-    metrics = len(standings.metrics)
-    columns = "l" * (1 + metrics) + "r" * (len(sheet.headers) - metrics)
+    columns = "l" * (1 + sheet.scores) + "r" * (len(sheet.headers) - sheet.scores)
     notes = list(map(escape, sheet.notes))
     if not all(line.tuned for line in sheet.lines):
         notes.append(r"$^\ast$ Untuned.")
     lines = [
         r"% Needs \usepackage{booktabs}",
         r"\begin{table}[htbp]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+        r"\centering\footnotesize\setlength{\tabcolsep}{2pt}",
         rf"\caption{{Test results on {escape(sheet.title)}. {' '.join(notes)}}}",
         rf"\label{{tab:board-{standings.board.id}}}",
         r"\smallskip",
-        rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}",
+        r"\begin{tabular*}{\linewidth}{@{\extracolsep{\fill}}" + columns + "@{}}",
         r"\toprule",
         " & ".join(["Model", *map(escape, sheet.headers)]) + r" \\",
         r"\midrule",
         *map(_line, sheet.lines),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular*}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

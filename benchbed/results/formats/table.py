@@ -58,8 +58,9 @@ def _print_sheet(sheet: Sheet) -> None:
     table.width = sum(widths) + layout.gap * (len(widths) - 1)
     table.add_column(columns[0][0], overflow="fold")
     for index, column in enumerate(columns[1:]):
-        is_metric = any(line.cells[index].best for line in sheet.lines)
-        table.add_column(column[0], justify="left" if is_metric else "right", no_wrap=True)
+        table.add_column(
+            column[0], justify="left" if index < sheet.scores else "right", no_wrap=True
+        )
     for cells in list(zip(*columns, strict=True))[1:]:
         table.add_row(*cells)
     notes = list(sheet.notes)

@@ -1,12 +1,13 @@
 """What each plot of a board shows, apart from how it is drawn."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
+from statistics import quantiles
 from typing import Any, Literal
 
 from benchbed.results.rows import Row, Runs, canonical, group_by
-from benchbed.results.standings import Standings, shared_metrics
+from benchbed.results.standings import Standings, merit, shared_metrics
 from benchbed.results.wording import metric_title
 from benchbed.settings import spell
 
@@ -17,7 +18,7 @@ _MOST_LINES = 8
 class Series:
     label: str
     style: int
-    """A row keeps its style from plot to plot."""
+    """Picks its colour and marker."""
     x: Sequence[Any]
     y: Sequence[float]
     spread: Sequence[float | None] = ()
@@ -94,10 +95,13 @@ class _Plan:
 
     def cost(self) -> Iterator[Chart]:
         metric = self.standings.metric
-        title = metric_title(metric)
+        title, strays = metric_title(metric), self._far_behind(metric)
+        rows = [row for row in self.rows if row not in strays]
+        named = ", ".join(f"{row.name} ({row.mean(metric):.4f})" for row in strays)
+        remark = f" Off the scale: {named}." if strays else ""
         for stage, word in (("train", "Training"), ("evaluate", "Ranking")):
-            series = [self._scores(r, [r.seconds(stage)], [(r, metric)]) for r in self.rows]
-            caption = f"Test {title} against {word.lower()} time."
+            series = [self._scores(r, [r.seconds(stage)], [(r, metric)]) for r in rows]
+            caption = f"Test {title} against {word.lower()} time.{remark}"
             name, x_label = f"{word.lower()}-time", f"{word} time (seconds)"
             yield Chart(name, "Time", "scatter", caption, x_label, title, series)
 
@@ -115,13 +119,22 @@ class _Plan:
         values = [runs.settings[key] for _, line in swept for runs in line]
         as_x = (lambda value: value) if all(map(_is_number, values)) else spell
         series = []
-        for row, line in swept:
+        for style, (row, line) in enumerate(swept):
             line = sorted(line, key=lambda runs: _natural(runs.settings[key]))
             x = [as_x(runs.settings[key]) for runs in line]
-            series.append(self._scores(row, x, [(runs, metric) for runs in line]))
+            scores = self._scores(row, x, [(runs, metric) for runs in line])
+            series.append(replace(scores, label=row.name, style=style))
         model, title = swept[0][0].first.model, metric_title(metric)
         caption = f"Test {title} of {model} against {key}, with its other settings held."
         return Chart(f"{model}-{key}-{metric}", "Settings", "points", caption, key, title, series)
+
+    def _far_behind(self, metric: str) -> list[Row]:
+        """The rows, such as `random`, that would squeeze a crowded plot into its top edge."""
+        if not self.most_lines or len(self.rows) <= self.most_lines:
+            return []
+        merits = {row: merit(metric, row.mean(metric)) for row in self.rows}
+        low, _, high = quantiles(merits.values())
+        return [row for row in self.rows if merits[row] < low - 3 * (high - low)]
 
     def _few(self, rows: list[Row]) -> tuple[list[Row], str]:
         few = rows[: self.most_lines]

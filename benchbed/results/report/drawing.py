@@ -64,7 +64,7 @@ def draw(chart: Chart, stem: str) -> Drawing:
     with style.context(["default", _STYLE, {"svg.hashsalt": stem}]), warnings.catch_warnings():
         # The browser finds a font for these.
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        size = (2 * _WIDTH, 1.5 * _HEIGHT) if wide else (_WIDTH, _HEIGHT)
+        size = (2 * _WIDTH, 1.6 * _HEIGHT) if wide else (_WIDTH, _HEIGHT)
         figure = Figure(size, dpi=72, layout="constrained")
         axes = figure.add_subplot(xlabel=one_line(chart.x_label), ylabel=one_line(chart.y_label))
         {"bars": _bars, "scatter": _scatter}.get(chart.kind, _lines)(figure, axes, chart)
@@ -78,8 +78,9 @@ def draw(chart: Chart, stem: str) -> Drawing:
 
 def _lines(figure: Figure, axes: Axes, chart: Chart) -> None:
     handles = []
-    for series in chart.series:
-        look = _look(series)
+    for place, series in enumerate(chart.series):
+        # The leader is drawn on top.
+        look: dict[str, Any] = _look(series) | {"zorder": 3 - place / len(chart.series)}
         x = [one_line(value) if isinstance(value, str) else value for value in series.x]
         if chart.kind != "points":
             look["markevery"] = slice(-1, None, -max(1, len(x) // 6))
@@ -116,7 +117,8 @@ def _tick_x(axes: Axes, chart: Chart) -> None:
             axes.set_xscale("symlog", linthresh=positive[0])
         _tick_powers(axes.xaxis)
     if len(values) <= 10:
-        axes.set_xticks(values, [f"{value:g}" for value in values])
+        tiny = bool(positive) and positive[0] < 1e-3
+        axes.set_xticks(values, [_scientific(v) if tiny and v else f"{v:g}" for v in values])
         axes.set_xticks([], minor=True)
 
 
@@ -125,7 +127,7 @@ def _bars(figure: Figure, axes: Axes, chart: Chart) -> None:
     means = [series.y[0] for series in chart.series]
     spreads = [_spread(series)[0] for series in chart.series]
     errors = spreads if any(spreads) else None
-    bars = axes.barh(places, means, 0.7, xerr=errors, color=_COLOURS[0], error_kw={"lw": 0.7})
+    bars = axes.barh(places, means, 0.7, xerr=errors, color=_COLOURS[5], error_kw={"lw": 0.7})
     axes.bar_label(bars, fmt="%.4f", padding=2, fontsize=6.5)
     axes.set_yticks(places, map(_label, chart.series))
     axes.set_ylim(len(places) - 0.4, -0.6)
@@ -153,6 +155,11 @@ def _tick_powers(axis: Axis) -> None:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def _scientific(value: float) -> str:
+    mantissa, exponent = f"{value:.2e}".split("e")
+    return f"{float(mantissa):g}e{int(exponent)}"
 
 
 def _look(series: Series) -> dict[str, Any]:

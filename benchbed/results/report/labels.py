@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
 # In pixels, of which the figure has one to a point.
-_DISTANCES = (5, 12, 20, 30, 42, 56, 72)
+_DISTANCES = (6, 13, 20, 30, 42, 56, 72)
 _ANGLES = (0, 180, 90, 270, 30, 330, 150, 210, 60, 300, 120, 240)
 
 
@@ -17,7 +18,7 @@ def label_points(axes: Axes, points: Sequence[tuple[float, float, str]]) -> None
     The figure must have been laid out.
     """
     pixels = [axes.transData.transform((x, y)) for x, y, _ in points]
-    taken = [Bbox.from_bounds(x - 3, y - 3, 6, 6) for x, y in pixels]
+    taken = [_dot(x, y, 4) for x, y in pixels]
     to_data = axes.transData.inverted().transform
     for (x, y, name), pixel in zip(points, pixels, strict=True):
         text = axes.text(x, y, name, fontsize=7, ha="center", va="center", in_layout=False)
@@ -32,8 +33,13 @@ def label_points(axes: Axes, points: Sequence[tuple[float, float, str]]) -> None
         taken.append(box)
         text.set_position(tuple(to_data(box.get_points().mean(axis=0))))
         if best >= len(_ANGLES):
+            taken += [_dot(u, v, 0.5) for u, v in np.linspace(pixel, anchor, 12)]
             end = to_data(anchor)
             axes.plot([x, end[0]], [y, end[1]], color="0.6", lw=0.4, scalex=False, scaley=False)
+
+
+def _dot(x: float, y: float, radius: float) -> Bbox:
+    return Bbox.from_extents(x - radius, y - radius, x + radius, y + radius)
 
 
 def _place(
