@@ -54,3 +54,10 @@ def cli(monkeypatch, capsys):
         return Printed(ended.value.code or 0, *capsys.readouterr())
 
     return invoke
+
+
+@pytest.fixture(params=["kernels", "portable"])
+def both_forms(request, monkeypatch):
+    """Runs a test with the CPU's shortcuts, and again with the torch code that a GPU takes."""
+    if request.param == "portable":
+        monkeypatch.setattr("benchbed.ops.device.has_kernels", lambda tensor: False)

@@ -21,5 +21,5 @@ def sample_negatives(seen: csr_array, user_hashes: np.ndarray, count: int, seed:
         drawn = hash_pairs(user_hashes, np.int64(step), seed) % (highest + 1)
         ranks[step] = np.where((ranks[:step] == drawn.astype(np.int32)).any(0), highest, drawn)
     users = torch.arange(len(available), device=cpu)
-    items = unseen.nth(users, torch.tensor(ranks.T, dtype=torch.int64, device=cpu)).numpy()
+    items = unseen.nth(users, torch.tensor(ranks.T.copy(), dtype=torch.int64, device=cpu)).numpy()
     return np.where(available[:, None] > ranks.T, items, -1).astype(np.int32)

@@ -1,0 +1,136 @@
+"""The models with no neural layers, against plain float64 formulas."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+from sklearn.linear_model import ElasticNet
+
+from benchbed.api import TrainSet, Unfit, hash_pairs, salt
+from benchbed.errors import TooLarge
+from tests.builders import all_scores, fitted, random_corpus, train_set
+
+pytestmark = pytest.mark.usefixtures("both_forms")
+
+
+@pytest.fixture
+def data(monkeypatch):
+    monkeypatch.setattr("benchbed.ops.device._CPU_BLOCK_CELLS", 400)
+    return train_set(random_corpus(60, 40, 0.3))
+
+
+@pytest.fixture
+def r(data):
+    return data.matrix.toarray().astype(float)
+
+
+def power(degrees, exponent):
+    return np.where(degrees > 0, degrees.clip(min=1) ** exponent, 0)
+
+
+def best_in_rows(weights, k, hashes):
+    weights = weights * (1 - np.eye(len(weights)))
+    ties = hash_pairs(hashes[:, None], hashes, salt("neighbour ties"))
+    np.put_along_axis(weights, np.lexsort((ties, weights.round(12)))[:, :-k], 0, 1)
+    return weights
+
+
+def test_pop(data, r):
+    assert (all_scores(fitted("pop", data), data) == r.sum(0)).all()
+
+
+def test_ease(data, r):
+    p = np.linalg.inv(r.T @ r + 7 * np.eye(40))
+    assert_allclose(
+        all_scores(fitted("ease", data, l2=7), data), r @ (np.eye(40) - p / np.diag(p)), atol=1e-5
+    )
+
+
+def test_ease_is_refused_before_it_allocates(data):
+    wide = TrainSet(csr_array((2, 2_000_000), dtype=np.float32), data.catalogue)
+    with pytest.raises(TooLarge, match=r"2,000,000 items squared needs 17,600.0 GB"):
+        fitted("ease", wide)
+
+
+@pytest.mark.parametrize("name", ["itemknn", "userknn"])
+@pytest.mark.parametrize(
+    ("similarity", "weighting"),
+    [("cosine", "none"), ("cosine", "tfidf"), ("cosine", "bm25"), ("jaccard", "none")],
+)
+def test_knn(data, r, name, similarity, weighting):
+    x, hashes = (
+        (r.T, data.catalogue.item_hashes) if name == "itemknn" else (r, data.catalogue.user_hashes)
+    )
+    d, idf = x.sum(1), np.log(len(x) / (1 + x.sum(0)))
+    if weighting != "none":
+        x = x * idf
+    if weighting == "bm25":
+        x = x * 2.2 / (1 + 1.2 * (0.25 + 0.75 * d / d.mean()))[:, None]
+    c, norms = x @ x.T, np.linalg.norm(x, axis=1)
+    w = c / ((np.outer(norms, norms) if similarity == "cosine" else d[:, None] + d - c) + 2)
+    w = best_in_rows(w, 6, hashes)
+    model = fitted(name, data, similarity, neighbors=6, shrink=2, weighting=weighting)
+    assert_allclose(all_scores(model, data), r @ w.T if name == "itemknn" else w @ r, atol=1e-5)
+
+
+def test_jaccard_takes_no_weighting(data):
+    with pytest.raises(Unfit, match="needs --similarity cosine"):
+        fitted("itemknn", data, "jaccard", weighting="bm25")
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+def test_rp3beta(data, r, normalize):
+    to_users, to_items = r.T * power(r.sum(0), -1)[:, None], r * power(r.sum(1), -1)[:, None]
+    w = best_in_rows(
+        to_users**0.8 @ to_items**0.8 * power(r.sum(0), -0.4), 6, data.catalogue.item_hashes
+    )
+    if normalize:
+        w /= w.sum(1, keepdims=True).clip(min=1e-30)
+    w = best_in_rows(w.T, 6, data.catalogue.item_hashes).T
+    model = fitted("rp3beta", data, alpha=0.8, beta=0.4, neighbors=6, normalize=normalize)
+    assert_allclose(all_scores(model, data), r @ w, atol=1e-5)
+
+
+def test_puresvd(data, r):
+    v = np.linalg.svd(r)[2][:5].T
+    assert_allclose(all_scores(fitted("puresvd", data, dim=5), data), r @ v @ v.T, atol=1e-4)
+
+
+def test_gfcf(data, r):
+    d = r.sum(0)
+    tilde = power(r.sum(1), -0.5)[:, None] * r * power(d, -0.5)
+    v = np.linalg.svd(tilde)[2][:5].T
+    expected = r @ (tilde.T @ tilde + 0.3 * power(d, -0.5)[:, None] * (v @ v.T) * power(d, 0.5))
+    assert_allclose(all_scores(fitted("gfcf", data, dim=5, gamma=0.3), data), expected, atol=1e-4)
+
+
+def test_slim_equals_scikit_learns_elastic_net(data, r):
+    w = np.zeros((40, 40))
+    for j in range(39):
+        solver = ElasticNet(0.05, l1_ratio=0.4, positive=True, fit_intercept=False, tol=1e-10)
+        w[j] = solver.fit(r * (np.arange(40) != j), r[:, j]).coef_
+    model = fitted("slim", data, alpha=0.05, l1_ratio=0.4, neighbors=4, tolerance=1e-7, sweeps=200)
+    assert_allclose(
+        all_scores(model, data), r @ best_in_rows(w, 4, data.catalogue.item_hashes).T, atol=1e-4
+    )
+
+
+def test_ials_solves_its_systems_and_reports_its_objective(data, r):
+    model = fitted("ials", data, dim=4, l2=0.02, unobserved_weight=0.2, cg_steps=6, epochs=5)
+    p, q = model.users.double().numpy(), model.items.double().numpy()
+    of_users, of_items = 0.02 * (r.sum(1) + 0.2 * 40), 0.02 * (r.sum(0) + 0.2 * 60)
+    for item, column in enumerate(r.T):
+        own = p[column > 0]
+        exact = np.linalg.solve(
+            own.T @ own + 0.2 * p.T @ p + of_items[item] * np.eye(4), own.sum(0)
+        )
+        assert_allclose(q[item], exact, atol=1e-4)
+    s = p @ q.T
+    objective = (
+        (r * (s - 1) ** 2).sum()
+        + 0.2 * (s**2).sum()
+        + of_users @ (p**2).sum(1)
+        + of_items @ (q**2).sum(1)
+    )
+    assert model.losses[-1] == pytest.approx(objective / r.sum(), rel=1e-4)
+    assert model.losses == sorted(model.losses, reverse=True)
