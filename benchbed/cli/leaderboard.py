@@ -1,6 +1,5 @@
 """`benchbed leaderboard`."""
 
-import sys
 from enum import StrEnum
 from typing import Annotated
 
@@ -39,8 +38,11 @@ def leaderboard(
     ranked = republish(out.expanduser(), datasets, protocols, metric)
     if format is Format.table:
         table.print_boards(ranked)
-    elif format in (Format.csv, Format.json):
-        sys.stdout.write((flat.as_csv if format is Format.csv else flat.as_json)(ranked))
+        return
+    if format in (Format.csv, Format.json):
+        text = (flat.as_csv if format is Format.csv else flat.as_json)(ranked)
     else:
         render = markdown.as_markdown if format is Format.md else latex.as_latex
-        sys.stdout.write("\n".join(map(render, ranked)))
+        text = "\n".join(map(render, ranked))
+    # As bytes, so that a redirected file is UTF-8 whatever the locale.
+    typer.echo(text.encode(), nl=False)

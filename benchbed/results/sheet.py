@@ -119,7 +119,7 @@ def _notes(standings: Standings, seeds: set[int], marks: set[str]) -> list[str]:
     over = "seeds" if len(seeds) > 1 else counted(max(seeds), "seed")
     figures = "One seed" if seeds == {1} else f"Mean ± standard deviation over {over}"
     notes = [f"{figures}. Tried: settings compared on validation."]
-    test = f"paired t-test, Holm, p {'≥' if TIE in marks else '<'} {LEVEL}"
+    test = f"paired t-test, Holm, {LEVEL:.0%} level"
     if TIE in marks:
         notes.append(f"{TIE} Not significantly different from the leader ({test}).")
     elif len(standings.rows) > 1 and UNTESTED not in marks:

@@ -3,6 +3,7 @@ import io
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -110,3 +111,12 @@ def test_a_crowded_latex_table_fits_an_articles_page(crowded, cli):
     text, log = typeset(cli("leaderboard", "--format", "latex").out)
     assert "model24" in text
     assert "Overfull" not in log
+
+
+def test_a_windows_code_page_shows_the_table_and_leaves_files_utf_8(add, monkeypatch):
+    add("é")
+    add("tied")
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    command = [sys.executable, "-m", "benchbed", "leaderboard", "--format"]
+    assert "†" in subprocess.check_output([*command, "table"]).decode("cp1252")
+    assert "é" in subprocess.check_output([*command, "md"]).decode("utf-8")

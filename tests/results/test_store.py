@@ -9,7 +9,7 @@ from benchbed.results.store import load_records, read_per_user, read_record
 
 def test_a_format_1_record_still_opens_with_every_field_as_stored(stored):
     fields = json.loads(stored.read_text())
-    assert read_record(stored).model_dump(include=set(fields)) == fields
+    assert read_record(stored).model_dump(exclude_unset=True) == fields
 
 
 def test_format_1_per_user_results_average_to_the_record(stored):

@@ -23,7 +23,7 @@ def print_comparison(comparison: Comparison) -> None:
         stdout.print(f"{letter}:", plain(one_line(row.label), "cyan"), plain(effort, "dim"))
     table = ruled_table(gap=2)
     table.add_column("Group", overflow="fold")
-    for header in ("Users", "A", "B", "A − B", "95% interval", "p"):
+    for header in ("Users", "A", "B", "A - B", "95% interval", "p"):
         table.add_column(header, justify="right", no_wrap=True)
     table.add_row(plain("all users", "bold"), *_figures(comparison.overall))
     for contrasts in comparison.breakdowns:

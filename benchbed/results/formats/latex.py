@@ -19,7 +19,6 @@ _ESCAPES = {
     "'": r"\textquotesingle{}",
     "`": r"\textasciigrave{}",
     "±": r"$\pm$",
-    "≥": r"$\geq$",
     TIE: r"$^\dagger$",
 }
 _LIGATURE = re.compile(r"([-,])(?=\1)")
