@@ -34,7 +34,7 @@ class PairwiseParams(GradientParams):
     batch_size: int = setting(65536, "Positives in a step; by default a twelfth of them.", ge=1)
     negatives: int = setting(4, "Negatives drawn for each positive.", ge=1)
     sampling: Literal["edge", "user"] = setting(
-        "edge", "Visit each interaction once, or draw users uniformly."
+        "user", "Draw users uniformly, or visit each interaction (edge) once."
     )
     epochs: int = setting(40, "The most epochs to train.", ge=1)
     validate_every: int = setting(4, "Epochs between validations.", ge=1)

@@ -26,6 +26,8 @@ class NGCF(PairwiseModel[Settings]):
         "paper": PAPER_TRAINING | {"layers": 3, "lr": 5e-4, "l2": 1e-5, "message_dropout": 0.1}
     }
 
+    l2_scale = 25.0
+
     def build(self, data: TrainSet) -> None:
         super().build(data)
         self.graph = data.graph(self.device)

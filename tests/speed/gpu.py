@@ -1,0 +1,31 @@
+"""What the benchmark adds on a GPU: two absolute goals, and every model beside the CPU."""
+
+import tempfile
+
+import benchbed
+from benchbed import registry
+from tests.speed.measure import print_header, print_row
+
+# The devices draw other random numbers, so a trained model differs as its seeds do.
+TOLERANCE = 0.02
+
+
+def report(run_job, workload, options):
+    samples = 5 * workload.bench.split.test.fitted.n_pairs
+    rate = samples / run_job("neumf-default-epoch")["seconds"] / 1e6
+    print(f"\nNeuMF trains on {rate:.1f} million samples a second.")
+    print(
+        f"50 trials of NACF on ML-1M take {run_job('nacf-tune')['seconds']:.0f} s.\n"
+    )
+    print_header("Model on ML-100K", f"NDCG@20, cpu / {options.device}", "Seconds to train", "")
+    with tempfile.TemporaryDirectory() as out:
+        for name, _ in registry.survey("model"):
+            cpu, gpu = (
+                benchbed.run(name, "ml100k", device=device, out=out, progress=False)[0]
+                for device in ("cpu", options.device)
+            )
+            a, b = cpu.test["ndcg@20"], gpu.test["ndcg@20"]
+            times = f"{cpu.seconds.train:.2f} / {gpu.seconds.train:.2f}"
+            print_row(
+                name, f"{a:.4f} / {b:.4f}", times, "agrees" if abs(a - b) < TOLERANCE else "DIFFERS"
+            )

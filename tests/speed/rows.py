@@ -1,0 +1,97 @@
+"""The rows of the benchmark."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    work: str
+    peer: str
+    target: float
+    """The least that the peer's time over ours should be."""
+    metric: str | None = "recall@20"
+    goal: float | None = None
+    """The quality to reach. With none, ours must be within `slack` of the peer's."""
+    slack: float = 0.002
+    job: str | None = None
+    peer_job: str | None = None
+    peer_epochs: int = 1
+    once: bool = False
+    """Too long to repeat."""
+
+    @property
+    def sides(self):
+        job = self.job or self.name
+        return ("benchbed", job), (self.peer, self.peer_job or job)
+
+
+def beside_neumf(name, label, most):
+    job = f"{name}-default-epoch"
+    return Row(
+        f"{name}-epoch",
+        f"{label} epoch, beside our NeuMF's",
+        "benchbed",
+        1 / most,
+        None,
+        job=job,
+        peer_job="neumf-default-epoch",
+    )
+
+
+# One epoch from a random start varies by about this much between seeds.
+EPOCH_SLACK = 0.01
+
+CPU_ROWS = [
+    Row("nacf-epoch", "NACF epoch, paper settings", "recbole", 15, None),
+    Row("nacf-epoch-pyg", "the same", "pyg", 3, slack=EPOCH_SLACK, job="nacf-epoch"),
+    Row(
+        "nacf-command",
+        "`run nacf ml1m`, against one epoch",
+        "recbole",
+        5,
+        goal=0.260,
+        peer_job="nacf-epoch",
+    ),
+    Row(
+        "nacf-gowalla",
+        "NACF fit on Gowalla, against two ML-1M epochs",
+        "recbole",
+        1,
+        goal=0.182,
+        peer_job="nacf-epoch",
+        peer_epochs=2,
+        once=True,
+    ),
+    Row("ngcf-epoch", "NGCF epoch, paper settings", "recbole", 8, None),
+    Row("bprmf-epoch", "BPR-MF epoch, batch 1024", "recbole", 2.5, slack=EPOCH_SLACK),
+    Row("bprmf-goal", "BPR-MF to Recall@20 0.23", "cornac", 3, goal=0.23),
+    Row("neumf-epoch", "NeuMF epoch, batch 1024", "recbole", 2, slack=EPOCH_SLACK),
+    Row(
+        "neumf-goal",
+        "NeuMF to HR@10 0.70, against two epochs",
+        "recbole",
+        1,
+        "hr@10",
+        0.70,
+        peer_job="neumf-epoch",
+        peer_epochs=2,
+    ),
+    Row("ease", "EASE fit", "irspack", 2),
+    Row("itemknn", "ItemKNN fit", "implicit", 2),
+    Row("rp3beta", "RP3β fit", "irspack", 2),
+    Row("ials-goal", "iALS to NDCG@20 0.41", "irspack", 1, "ndcg@20", 0.41),
+    Row("rank-full", "Full ranking from factors, at 10, 20 and 50", "irspack", 2, "ndcg@20"),
+    Row("rank-sampled", "1+99 ranking", "recbole", 20, None),
+    Row("read", "Reading ML-1M, first time", "recbole", 5, None),
+    Row("read-cached", "Reading ML-1M, from the cache", "recbole", 50, None, peer_job="read"),
+    # RecBole draws a split of its own here.
+    Row("ease-command", "`run ease ml1m --no-refit`", "recbole", 3, slack=0.005),
+    beside_neumf("dlfr", "DLFR", 2),
+    beside_neumf("ucc-occf", "UCC-OCCF", 2),
+    beside_neumf("widedeep", "Wide&Deep", 2),
+    beside_neumf("deepicf", "DeepICF", 2),
+    beside_neumf("attention", "DeepICF with attention", 10),
+]
+
+GPU_ROWS = [Row("nacf-epoch", "NACF epoch, paper settings", "torch", 2, slack=EPOCH_SLACK)]

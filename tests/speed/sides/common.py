@@ -1,0 +1,55 @@
+"""What every side of the benchmark shares. It needs only numpy and scipy.
+
+A side is a script, `SIDE.py JOB FOLDER DEVICE`, whose jobs yield one or more attempts.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import scipy.sparse
+
+THREADS = int(os.environ.get("OMP_NUM_THREADS", 1))
+DIM, BATCH, LAYERS = 64, 1024, 3
+NEIGHBORS, EASE_L2 = 100, 500
+IALS = {"l2": 0.01, "unobserved_weight": 0.1, "cg_steps": 3, "epochs": 8}
+
+
+def folder():
+    return Path(sys.argv[2])
+
+
+def device():
+    return sys.argv[3]
+
+
+def matrix(name):
+    return scipy.sparse.csr_matrix(scipy.sparse.load_npz(folder() / f"{name}.npz"))
+
+
+def timed(work, warm=False):
+    """Seconds and result. A short job runs once first, so that no side pays for lazy loading."""
+    if warm:
+        work()
+    started = perf_counter()
+    result = work()
+    return perf_counter() - started, result
+
+
+def attempt(seconds, scores=None, quality=None):
+    """Give users × items `scores` for the driver to judge, or a `quality` of the side's own."""
+    return {"seconds": seconds, "scores": scores, "quality": quality}
+
+
+def serve(jobs):
+    attempts = []
+    for number, found in enumerate(jobs[sys.argv[1]]()):
+        if found["scores"] is not None:
+            scores = found["scores"]
+            found["scores"] = str(folder() / f"scores-{number}.npy")
+            np.save(found["scores"], scores.toarray() if scipy.sparse.issparse(scores) else scores)
+        attempts.append(found)
+    (folder() / "attempts.json").write_text(json.dumps(attempts))

@@ -1,0 +1,67 @@
+"""irspack."""
+
+import common
+import irspack
+import numpy as np
+from common import THREADS, attempt, timed
+
+TRAIN = common.matrix("train")
+EVERYONE = np.arange(TRAIN.shape[0])
+
+
+def fit(recommender, **settings):
+    seconds, model = timed(lambda: recommender(TRAIN, **settings).learn())
+    return attempt(seconds, model.get_score(EVERYONE))
+
+
+def ials(epochs):
+    return {
+        "n_components": common.DIM,
+        "alpha0": common.IALS["unobserved_weight"],
+        "reg": common.IALS["l2"],
+        "nu": 1.0,
+        "max_cg_steps": common.IALS["cg_steps"],
+        "train_epochs": epochs,
+        "n_threads": THREADS,
+    }
+
+
+def rank_full():
+    factors = np.load(common.folder() / "factors.npz")
+    users, items = factors["users"], factors["items"]
+
+    class Given(irspack.BaseRecommender):
+        def get_score_block(self, begin, end):
+            return users[begin:end] @ items.T
+
+        def _learn(self):
+            pass
+
+        def get_score(self, indices):
+            return users[indices] @ items.T
+
+    model, evaluator = (
+        Given(TRAIN),
+        irspack.Evaluator(common.matrix("test"), n_threads=THREADS, mb_size=512),
+    )
+    seconds, metrics = timed(lambda: evaluator.get_scores(model, [10, 20, 50]), warm=True)
+    yield attempt(seconds, quality=dict(metrics))
+
+
+common.serve(
+    {
+        "ease": lambda: [fit(irspack.DenseSLIMRecommender, reg=common.EASE_L2)],
+        "rp3beta": lambda: [
+            fit(
+                irspack.RP3betaRecommender,
+                top_k=common.NEIGHBORS,
+                normalize_weight=True,
+                n_threads=THREADS,
+            )
+        ],
+        "ials-goal": lambda: (
+            fit(irspack.IALSRecommender, **ials(n)) for n in range(2, common.IALS["epochs"] + 1)
+        ),
+        "rank-full": rank_full,
+    }
+)

@@ -1,0 +1,39 @@
+"""MovieLens 1M's default split, written out for the peers, and the judge of their scores."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import save_npz
+
+from benchbed.experiment.planning import plan_jobs
+from tests.builders import evaluate_scores, fitted
+
+
+class Workload:
+    def __init__(self, folder):
+        self.bench = plan_jobs("pop", "ml1m", "full", None, None, {}, {}, 1, "cpu")[0].bench
+        fold = self.bench.split.test
+        train, test = fold.known.matrix, fold.targets
+        save_npz(folder / "train.npz", train, compressed=False)
+        save_npz(folder / "test.npz", test, compressed=False)
+        factors = fitted("ials", fold.known, dim=64, epochs=4).state()
+        np.savez(folder / "factors.npz", **{name: t.numpy() for name, t in factors.items()})
+        write_atomic(folder / "whole/whole.inter", train + test)
+        for part, matrix in (("train", train), ("valid", test), ("test", test)):
+            write_atomic(folder / f"split/split.{part}.inter", matrix)
+
+    def judge(self, scores):
+        return evaluate_scores(self.bench.protocol, self.bench.split.test, scores).metrics()
+
+
+def write_atomic(path, matrix):
+    """RecBole's format. Ratings and times only give its reader the same columns to parse."""
+    users, items = matrix.nonzero()
+    times = np.random.default_rng(0).integers(956_703_932, 1_046_454_590, len(users))
+    columns = {
+        "user_id:token": users,
+        "item_id:token": items,
+        "rating:float": 1,
+        "timestamp:float": times,
+    }
+    path.parent.mkdir(exist_ok=True)
+    pd.DataFrame(columns).to_csv(path, sep="\t", index=False)
