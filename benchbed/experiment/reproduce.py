@@ -22,9 +22,6 @@ from benchbed.results.record import Origin, Record
 from benchbed.results.store import read_record
 from benchbed.terminal import plain, stdout
 
-# Another device draws other random numbers, so a run there is much like one with another seed.
-ABSOLUTE, RELATIVE = 0.01, 0.05
-
 
 @dataclass(frozen=True)
 class Reproduction:
@@ -38,12 +35,23 @@ class Reproduction:
         return self.original.data == self.repeated.data
 
     @property
+    def margins(self) -> tuple[float, float]:
+        """A metric may move by the first, plus the second as a share of its recorded value."""
+        if self.tolerance is not None:
+            return self.tolerance, 0.0
+        if _accelerator(self.original) == _accelerator(self.repeated):
+            return 0.005, 0.02
+        # Another device draws other random numbers, so its run is like one with another seed.
+        return 1.5 / math.sqrt(self.repeated.counts["users"]), 0.05
+
+    @property
     def apart(self) -> list[str]:
         """The test metrics that are outside the tolerance, or are gone."""
+        fixed, share = self.margins
         return [
             name
             for name, value in self.original.test.items()
-            if not abs(self.repeated.test.get(name, math.nan) - value) <= self._allowed(value)
+            if not abs(self.repeated.test.get(name, math.nan) - value) <= fixed + share * abs(value)
         ]
 
     @property
@@ -59,16 +67,17 @@ class Reproduction:
 
     @property
     def verdict(self) -> str:
-        usual = f"{ABSOLUTE} plus {RELATIVE:.0%} of the recorded value"
-        within = usual if self.tolerance is None else f"{self.tolerance:g}"
+        fixed, share = self.margins
+        within = f"{fixed:.3g}" + (f" plus {share:.0%} of the recorded value" if share else "")
         if not self.same_data:
             return "Not reproduced: the data is not that of the record."
         if self.apart:
             return f"Not reproduced: {', '.join(self.apart)} moved by more than {within}."
         return f"Reproduced: the same data, and every test metric within {within}."
 
-    def _allowed(self, value: float) -> float:
-        return ABSOLUTE + RELATIVE * abs(value) if self.tolerance is None else self.tolerance
+
+def _accelerator(record: Record) -> tuple[str, str | None]:
+    return record.device.partition(":")[0], record.hardware.get("gpu")
 
 
 def reproduce(

@@ -14,7 +14,6 @@ from benchbed.experiment.search.entrant import Entrant
 from benchbed.experiment.search.plan import Plan
 from benchbed.terminal import plain, say, stderr
 
-_REDRAW_SECONDS = 0.25
 _LOG_SECONDS = 60
 
 
@@ -44,6 +43,7 @@ def _grid(cells: Mapping[Entrant, str], rows: slice = slice(None)) -> Table:
 class _Progress:
     def __init__(self, courses: Sequence[Course], deadline: Deadline, workers: Callable[[], int]):
         self.courses, self.deadline, self.workers = courses, deadline, workers
+        self.latest = courses[0]
 
     def count(self) -> str:
         done = sum(min(course.done, course.budget) for course in self.courses)
@@ -54,11 +54,11 @@ class _Progress:
         left = self._seconds_left()
         return self.count() + ("" if left is None else f", about {spell_duration(left)} left")
 
-    def page(self, latest: Course) -> Group:
+    def page(self) -> Group:
         """The rows around `latest`, as many as the terminal has room for."""
         names = list(dict.fromkeys(str(c.study.entrant.combination) for c in self.courses))
         height = max(1, stderr.height - 3)
-        first = names.index(str(latest.study.entrant.combination)) // height * height
+        first = names.index(str(self.latest.study.entrant.combination)) // height * height
         cells = {course.study.entrant: _status(course) for course in self.courses}
         return Group(plain(self.headline(), "bold"), _grid(cells, slice(first, first + height)))
 
@@ -107,20 +107,24 @@ def live_progress(
             say(f"{course.study.entrant}: new study, as its {' and '.join(changed)} changed.")
     if any(course.done for course in courses):
         say(f"Resuming {progress.count()} are done.")
-    animated = stderr.is_terminal or stderr.is_jupyter
-    live = Live(console=stderr, transient=True, auto_refresh=False, redirect_stdout=False)
-    shown = -_REDRAW_SECONDS if animated else monotonic()
+    animated = stderr.is_interactive or stderr.is_jupyter
+    logged = monotonic()
 
     def on_change(course: Course) -> None:
-        nonlocal shown
+        nonlocal logged
+        progress.latest = course
         if course.ended:
             say(_result(course))
-        if monotonic() - shown >= (_REDRAW_SECONDS if animated else _LOG_SECONDS):
-            if animated:
-                live.update(progress.page(course), refresh=True)
-            else:
-                say(progress.headline())
-            shown = monotonic()
+        elif not animated and monotonic() - logged >= _LOG_SECONDS:
+            say(progress.headline())
+            logged = monotonic()
 
+    live = Live(
+        get_renderable=progress.page,
+        console=stderr,
+        transient=True,
+        refresh_per_second=1,
+        redirect_stdout=False,
+    )
     with live if animated else nullcontext():
         yield on_change

@@ -1,5 +1,6 @@
 """`--scheduler ADDRESS`: the workers of a running Dask cluster, one task on each."""
 
+import logging
 import pickle
 import warnings
 from collections.abc import Iterator
@@ -36,6 +37,9 @@ class Cluster(Pool):
         self._workers: list[str] = []
         self._deserted_since: float | None = None
         self.forget_data()
+        # The client logs a traceback for each failure that `_explained` puts in one message.
+        self._log = logging.getLogger("distributed.client")
+        self._log.addFilter(_is_not_an_error)
 
     def size(self) -> int:
         return len(self._workers)
@@ -73,6 +77,7 @@ class Cluster(Pool):
 
     def close(self) -> None:
         self._client.close()
+        self._log.removeFilter(_is_not_an_error)
 
     def _ship(self, parcel: Parcel) -> Any:
         """As a task rather than scattered data, so that it outlives the workers that hold it."""
@@ -109,6 +114,10 @@ class Cluster(Pool):
                 "Its scheduler and workers must be running, with the same benchbed as here. "
                 "The same command goes on from where this one stopped."
             ) from error
+
+
+def _is_not_an_error(entry: logging.LogRecord) -> bool:
+    return entry.levelno < logging.ERROR
 
 
 def _result(future: Any) -> Result:
