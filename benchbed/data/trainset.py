@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -30,7 +30,7 @@ class TrainSet:
     catalogue: Catalogue
     timestamps: np.ndarray | None = None
     """int64 microseconds since 1970, in the order of `matrix.indices`."""
-    _shared: dict[Hashable, tuple[Any, list[int]]] = field(default_factory=dict, repr=False)
+    _shared: dict[object, tuple[Any, list[int]]] = field(default_factory=dict, repr=False)
 
     @property
     def n_users(self) -> int:
@@ -79,7 +79,7 @@ class TrainSet:
         users, items = self.catalogue.user_hashes, self.catalogue.item_hashes
         return torch.tensor(users, device=device), torch.tensor(items, device=device)
 
-    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+    def shared(self, key: object, build: Callable[[], T]) -> T:
         """Build something once for every trial and seed on this data. It must not be changed."""
         if key not in self._shared:
             value = build()

@@ -23,7 +23,7 @@ def list_metrics(
     def total(values: np.ndarray, k: int) -> np.ndarray:
         return np.bincount(user, values * (place < k), minlength=users)
 
-    metrics = {}
+    metrics: dict[str, np.ndarray] = {}
     for k in cutoffs:
         hits, possible = total(np.ones(len(user)), k), np.minimum(relevant, k)
         metrics |= {
@@ -45,7 +45,7 @@ def catalogue_metrics(
     degrees = np.bincount(fitted.indices, minlength=n_items)
     surprise = -np.log2((degrees + 1) / (n_users + 1))
     spread = 2 * np.arange(1, n_items + 1) - n_items - 1
-    metrics = {}
+    metrics: dict[str, float] = {}
     for k in cutoffs:
         counts = np.bincount(lists[:, :k].ravel() + 1, minlength=n_items + 1)[1:]
         shares = counts / counts.sum()
@@ -69,7 +69,7 @@ def rank_metrics(
         tied = (running[above + equal + 1] - running[above]) / (equal + 1)
         return np.where(equal == 0, gain[above], tied)
 
-    metrics = {}
+    metrics: dict[str, np.ndarray] = {}
     for k in cutoffs:
         metrics |= {
             f"hr@{k}": expected((ranks <= k) * 1.0),

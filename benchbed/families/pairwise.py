@@ -20,6 +20,11 @@ _STEPS_PER_EPOCH = 12
 _LARGEST_BATCH = 1 << 20
 
 
+def scaled_penalty(scale: float, data: TrainSet) -> float:
+    """`scale` over √(users × items), at most 0.1: the best penalty falls as the matrix grows."""
+    return float(f"{min(scale / math.sqrt(data.n_users * data.n_items), 0.1):.2g}")
+
+
 class PairwiseParams(GradientParams):
     dim: int = search(64, "Width of the embeddings.", choices=(16, 32, 64, 128), ge=1)
     l2: float = search(
@@ -47,14 +52,13 @@ class PairwiseModel(Model[S]):
     """One table of users then items, scored by dot product. Define `propagate` to use a graph."""
 
     l2_scale: ClassVar[float] = 4.0
-    """The default `l2` is this over √(users × items): the best value falls as data grows."""
+    """The default `l2` is `scaled_penalty` of this."""
 
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
-        l2 = min(max(cls.l2_scale / math.sqrt(data.n_users * data.n_items), 1e-6), 0.1)
         # Propagation and Adam cost the same whatever the batch, so few, large steps win.
         batch_size = min(math.ceil(data.n_pairs / _STEPS_PER_EPOCH), _LARGEST_BATCH)
-        values = {"l2": float(f"{l2:.2g}"), "batch_size": batch_size}
+        values = {"l2": scaled_penalty(cls.l2_scale, data), "batch_size": batch_size}
         return cls.settings_type.inherited(PairwiseParams, values)
 
     def build(self, data: TrainSet) -> None:

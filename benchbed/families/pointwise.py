@@ -38,8 +38,8 @@ class PointwiseParams(GradientParams):
         ge=1,
     )
     negatives: int = setting(4, "Negatives drawn for each positive.", ge=1)
-    epochs: int = setting(20, "The most epochs to train.", ge=1)
-    validate_every: int = setting(4, "Epochs between validations.", ge=1)
+    epochs: int = setting(12, "The most epochs to train.", ge=1)
+    validate_every: int = setting(3, "Epochs between validations.", ge=1)
 
 
 S = TypeVar("S", bound=PointwiseParams, default=PointwiseParams)

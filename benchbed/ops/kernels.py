@@ -108,7 +108,7 @@ def elastic_net(
                         continue
                     new = max(residual[i] + diagonal[i] * weights[i] - l1, 0) / (diagonal[i] + l2)
                     step = np.float32(new - weights[i])
-                    weights[i], moved = new, max(moved, abs(step))
+                    weights[i], moved = new, max(moved, abs(float(step)))
                     for other in range(len(out)):
                         residual[other] -= step * gram[i, other]
                 if moved <= tolerance:
@@ -170,6 +170,26 @@ def _sink(scores: Array, ties: Array, cols: Array, size: int, entry: Any) -> Non
     scores[at], ties[at], cols[at] = score, tie, col
 
 
+@_inline
+def _lower_bound(line: Array, k: int, maxima: Array) -> float:
+    """A value that k of the line's entries reach, and not many more: few then meet the heap."""
+    groups = len(maxima)
+    maxima[:] = line[:groups]
+    for start in range(groups, len(line), groups):
+        part = line[start : start + groups]
+        for g in range(len(part)):
+            maxima[g] = part[g] if part[g] > maxima[g] else maxima[g]
+    low = high = maxima[0]
+    for value in maxima:
+        low, high = min(low, value), max(high, value)
+    for _ in range(12):
+        middle, reached = line.dtype.type(low / 2 + high / 2), 0
+        for g in range(groups):
+            reached += maxima[g] >= middle
+        low, high = (middle, high) if reached >= k else (low, middle)
+    return low
+
+
 @_exact
 def top_k(
     threads: int, scores: Array, row_keys: Array, col_keys: Array, floor: float, out: Array
@@ -177,11 +197,13 @@ def top_k(
     k = out.shape[1]
     for thread in prange(threads):
         best, ties, cols = np.empty(k, scores.dtype), np.empty(k, np.int64), np.empty(k, np.int64)
+        maxima = np.empty(min((k // 8 + 1) * 32, scores.shape[1]), scores.dtype)
         for row in range(np.int64(thread), len(out), threads):
             best[:], ties[:], cols[:] = floor, 0, -1
             line = scores[row]
+            bound = _lower_bound(line, k, maxima)
             for col in range(len(line)):
-                if line[col] >= best[0] and line[col] > floor:
+                if line[col] >= bound and line[col] > floor:
                     tie = _mix(row_keys[row] + col_keys[col])
                     if _below(best[0], ties[0], line[col], tie):
                         _sink(best, ties, cols, k, (line[col], tie, col))

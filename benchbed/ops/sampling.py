@@ -89,5 +89,4 @@ def draw_below(limits: Tensor, count: int) -> Tensor:
 
 def row_batches(matrix: Sparse, rows: Tensor, batch_size: int) -> Iterator[Sparse]:
     """The given rows in a random order, a batch at a time."""
-    order = rows[torch.randperm(len(rows), device=rows.device)]
-    return (matrix[batch] for batch in order.split(batch_size))
+    return matrix[rows[torch.randperm(len(rows), device=rows.device)]].split(batch_size)

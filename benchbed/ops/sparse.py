@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -38,8 +40,13 @@ class Pattern:
     @cached_property
     def transposed(self) -> tuple[Pattern, Tensor]:
         """The transpose, and the position here of each of its entries."""
-        flipped = self._positions().T.tocsr()
-        return self._like(flipped.indptr, flipped.indices, flipped.data, flipped.shape)
+        if devices.has_kernels(self.indices):
+            flipped = self._positions().T.tocsr()
+            return self._like(flipped.indptr, flipped.indices, flipped.data, flipped.shape)
+        columns, order = self.indices.sort(stable=True)
+        bounds = torch.arange(self.shape[1] + 1, dtype=torch.int32, device=columns.device)
+        indptr = torch.searchsorted(columns, bounds)
+        return self._like(indptr, self.rows[order], order, self.shape[::-1])
 
     @cached_property
     def halved(self) -> tuple[Pattern, Tensor]:
@@ -145,6 +152,15 @@ class Sparse:
             indptr, self.columns.index_select(0, positions), (len(rows), self.shape[1])
         )
         return Sparse(pattern, self.values.index_select(0, positions))
+
+    def split(self, size: int) -> Iterator[Sparse]:
+        """Consecutive blocks of `size` rows. Their bounds are read from the device at once."""
+        indptr = self.pattern.indptr
+        bounds = [*indptr[:-1:size].tolist(), len(self.values)]
+        for block, (start, stop) in enumerate(pairwise(bounds)):
+            starts = indptr[block * size : (block + 1) * size + 1] - start
+            pattern = Pattern(starts, self.columns[start:stop], (len(starts) - 1, self.shape[1]))
+            yield Sparse(pattern, self.values[start:stop])
 
     def dense(self) -> Tensor:
         return self.values.new_zeros(self.shape).index_put_((self.rows, self.columns), self.values)

@@ -35,6 +35,7 @@ def test_rows_transpose_scaling_and_sparse_product():
     (a, dense_a), (b, dense_b) = sample((30, 20), 0.1), sample((20, 25), 0.2, seed=1)
     rows, left, right = torch.tensor([5, 0, 5, 29]), torch.arange(30.0), torch.arange(20.0)
     assert_close(a[rows].dense(), dense_a[rows])
+    assert_close([part.dense() for part in a.split(7)], list(dense_a.split(7)))
     assert_close(a.T.dense(), dense_a.T)
     assert_close(a.scaled(left, right).T.dense(), (left[:, None] * dense_a * right).T)
     assert_close(a.row_sums(), dense_a.sum(1))

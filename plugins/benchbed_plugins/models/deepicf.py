@@ -69,7 +69,7 @@ class DeepICF(PointwiseModel[Settings]):
         )
         if params.attention:
             require_memory(5 * data.n_items**2, device, f"Attention between {data.n_items:,} items")
-            self.attend = MLP((params.dim, params.attention_dim), device)
+            self.attend = dense(params.dim, params.attention_dim, device)
             self.h = nn.Parameter(dense(params.attention_dim, 1, device).weight.detach()[0])
 
     def fit(self, data: TrainSet) -> Iterator[float]:
@@ -118,7 +118,7 @@ class DeepICF(PointwiseModel[Settings]):
 
     def attention_logits(self, targets: Tensor, history: Tensor) -> Tensor:
         """t, B × c × h, for the items `targets` (B × c) and `history` (B × h)."""
-        layer = self.attend.layers[0]
+        layer = self.attend
         per_target = (lookup(self.q, targets)[:, :, None] * layer.weight).flatten(1, 2)
         hidden = (per_target @ lookup(self.p, history).mT).unflatten(1, (targets.shape[1], -1))
         return (hidden.add_(layer.bias[:, None]).relu_() * self.h[:, None]).sum(2)

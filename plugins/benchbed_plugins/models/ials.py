@@ -6,6 +6,7 @@ with λ_u = λ(d_u + α0 N)^ν. Warm-started conjugate gradients solve each half
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ from benchbed.api import (
     TrainSet,
     conjugate_gradient,
     observed_product,
+    scaled_penalty,
     search,
     setting,
 )
@@ -24,7 +26,14 @@ from benchbed.api import (
 
 class Settings(EpochParams):
     dim: int = search(128, "Width of the factors.", low=32, high=256, log=True, ge=1)
-    l2: float = search(0.007, "The penalty λ.", low=1e-4, high=0.1, log=True, gt=0)
+    l2: float = search(
+        0.007,
+        "The penalty λ; by default it follows the data's size.",
+        low=1e-4,
+        high=0.1,
+        log=True,
+        gt=0,
+    )
     unobserved_weight: float = search(0.3, "α0, on every pair.", low=1e-3, high=1, log=True, ge=0)
     l2_exponent: float = setting(1.0, "ν: how the penalty grows with a row's degree.", ge=0)
     cg_steps: int = setting(3, "Conjugate-gradient steps in each half-sweep.", ge=1)
@@ -36,6 +45,10 @@ class IALS(Model[Settings]):
     """Matrix factorisation by alternating least squares, over all pairs."""
 
     presets = {"paper": {"dim": 192, "l2": 0.007, "unobserved_weight": 0.3, "epochs": 12}}
+
+    @classmethod
+    def defaults(cls, data: TrainSet) -> dict[str, Any]:
+        return {"l2": max(scaled_penalty(30, data), 1e-4)}
 
     def fit(self, data: TrainSet) -> Iterator[float]:
         matrix, dim = data.sparse(self.device), self.params.dim

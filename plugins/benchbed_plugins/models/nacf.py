@@ -1,5 +1,6 @@
 """NACF, which is LightGCN's model: E = Σ_k α_k Ã^k E_0, and s = E[u] · E[i]."""
 
+from collections.abc import Sequence
 from typing import Literal, Self
 
 import torch
@@ -25,7 +26,8 @@ PAPER_TRAINING = {
 
 class Settings(PairwiseParams):
     layers: int = search(2, "Rounds of neighbourhood aggregation.", low=1, high=4, ge=0)
-    lr: float = search(0.1, "Adam's learning rate.", low=0.01, high=1.0, log=True, gt=0)
+    lr: float = search(0.15, "Adam's learning rate.", low=0.01, high=1.0, log=True, gt=0)
+    epochs: int = setting(32, "The most epochs to train.", ge=1)
     layer_weights: Literal["uniform", "learned", "personal"] | tuple[float, ...] = setting(
         "uniform",
         "How layers are mixed: equally, learned, learned per user, or layers + 1 numbers.",
@@ -62,7 +64,7 @@ class NACF(PairwiseModel[Settings]):
         terms = [alpha * layer for alpha, layer in zip(self._alphas(), layers, strict=True)]
         return sum(terms[1:], terms[0])
 
-    def _alphas(self) -> tuple[float, ...] | tuple[Tensor, ...]:
+    def _alphas(self) -> Sequence[float | Tensor]:
         if isinstance(self.params.layer_weights, tuple):
             return self.params.layer_weights
         theta = self.theta[None]

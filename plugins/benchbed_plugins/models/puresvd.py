@@ -6,7 +6,7 @@ from torch import Tensor
 
 from benchbed.api import Model, Params, Range, TrainSet, right_singular_vectors, search, setting
 
-_SIDE_PER_VECTOR = 64
+_SIDE_PER_VECTOR = 32
 
 
 class Settings(Params):

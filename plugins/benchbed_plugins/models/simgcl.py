@@ -1,6 +1,6 @@
 """SimGCL (Yu et al., 2022): NACF over layers 1 to K, plus InfoNCE between two noisy passes."""
 
-from typing import Any
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -14,9 +14,14 @@ class Settings(PairwiseParams):
     layers: int = search(2, "Rounds of propagation.", low=1, high=3, ge=1)
     noise: float = search(0.1, "Length of the noise, ε.", low=0.05, high=0.2, ge=0)
     contrast_weight: float = search(0.05, "Weight of InfoNCE.", low=0.01, high=1, log=True, ge=0)
+    sampling: Literal["edge", "user"] = setting(
+        "edge", "Draw users uniformly, or visit each interaction (edge) once."
+    )
+    epochs: int = setting(20, "The most epochs to train.", ge=1)
+    validate_every: int = setting(2, "Epochs between validations.", ge=1)
     temperature: float = setting(0.2, "InfoNCE's τ.", gt=0)
     contrast_batch: int = setting(
-        1024, "InfoNCE, whose cost is quadratic, takes only this many of a batch's pairs.", ge=1
+        512, "InfoNCE, whose cost is quadratic, takes only this many of a batch's pairs.", ge=1
     )
     l2: float = search(1e-4, "Penalty on a batch's embeddings.", low=1e-6, high=0.1, log=True, ge=0)
 
@@ -24,7 +29,7 @@ class Settings(PairwiseParams):
 class SimGCL(PairwiseModel[Settings]):
     """Graph propagation with a contrastive loss between two noisy views."""
 
-    presets: dict[str, dict[str, Any]] = {
+    presets = {
         "paper": PAPER_TRAINING
         | {"layers": 2, "noise": 0.1, "temperature": 0.2, "contrast_weight": 0.5}
         | {"sampling": "edge", "batch_size": 2048, "contrast_batch": 2048}

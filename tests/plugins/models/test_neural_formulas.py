@@ -94,7 +94,7 @@ def deepicf_formula(m, data):
         if not history:
             v = torch.zeros(4)
         elif m.params.attention:
-            t = (m.attend(products) @ m.h).exp()
+            t = (m.attend(products).relu() @ m.h).exp()
             v = t @ products / t.sum() ** 0.7
         else:
             v = products.sum(0) / len(history) ** 0.4
