@@ -1,0 +1,67 @@
+"""The pages on plugins and saved models run as written, and leave nothing out."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchbed import api
+from benchbed.testing import common_rules
+from benchbed.testing.contract import KINDS
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def page(name):
+    return (DOCS / name).read_text(encoding="utf-8")
+
+
+def follow(name, cli):
+    """Blocks marked `console` install a package, so tests/install runs those."""
+    for language, code in re.findall(r"```(python|sh)\n(.*?)```", page(name), re.S):
+        if file := re.match(r"# (\w+\.py)\n", code):
+            Path(file[1]).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(code, {})
+        else:
+            for program, *arguments in map(shlex.split, code.splitlines()):
+                printed = cli(*arguments)
+                assert (program, printed.status) == ("benchbed", 0), printed.out + printed.err
+                assert "warning" not in printed.out
+
+
+def test_the_model_tutorial_runs(cli, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    try:
+        follow("plugins.md", cli)
+        tests = {}
+        exec(Path("test_my_model.py").read_text(), tests)
+    finally:
+        sys.modules.pop("my_model", None)
+    (parametrized,) = tests["test_contract"].pytestmark
+    for case in parametrized.args[1]:
+        tests["test_contract"](case)
+    board = Path("leaderboards/demo-full.md").read_text(encoding="utf-8")
+    assert "MyModel" in board
+    assert "Walk" in board
+
+
+def test_the_page_on_recommending_runs(cli):
+    follow("recommend.md", cli)
+    assert Path("saved/benchbed.json").exists()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_rule_is_documented(kind):
+    for rule in (*common_rules.RULES, *KINDS[kind][1]):
+        row = f"| `{rule.name}` | {rule.statement}{' *Advisory.*' * rule.advisory} |"
+        assert row in page("plugins.md")
+
+
+def test_every_name_of_the_api_is_documented_and_no_other():
+    first_cells = re.findall(r"^\| (`.*?) \|", page("api.md"), re.M)
+    # A member, such as `Model.fit`, has a dot after its first word.
+    documented = {name for cell in first_cells for name in re.findall(r"`(\w+)[`(\[]", cell)}
+    assert documented == {name for name in vars(api) if not name.startswith("_")}
