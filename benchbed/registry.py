@@ -58,6 +58,26 @@ def installed(kind: str, wanted: str) -> Entry:
     return _from_entry_points(kind, registered[name])
 
 
+def stored(kind: str, name: str, origin: Origin, given: str | type | None) -> Entry:
+    """The plugin behind a record or a saved model, or the one `given` in its place.
+
+    Stored files may come from anyone, so their names are only looked up among the installed.
+    """
+    if given is not None:
+        return resolve(kind, given)
+    if origin.distribution is None:
+        raise UserError(
+            f"The {kind} {name} is not an installed plugin, and a stored file is never trusted to "
+            f"name code. If you trust it, add --{kind} {origin.file or 'file.py'}:{name}"
+        )
+    if name not in names(kind):
+        raise UserError(
+            f"The {kind} {name!r} is not installed. It came from "
+            f"{origin.distribution} {origin.version}."
+        )
+    return installed(kind, name)
+
+
 def find(wanted: str | type) -> list[Entry]:
     """The plugins of any kind that a name, a `path/to/file.py:Class` or a class stands for."""
     if isinstance(wanted, str) and _is_file(wanted):
@@ -183,18 +203,25 @@ def _import_file(path: Path) -> ModuleType:
     source = path.read_bytes()
     # Named after its content, and compiled here, so that an edit never meets stale bytecode.
     name = "benchbed_loose_" + _digest(bytes(path) + source)
-    if name in sys.modules:
-        return sys.modules[name]
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     try:
-        exec(compile(source, path, "exec"), vars(module))
+        return import_source(name, str(path), source)
     except (Exception, SystemExit) as error:
-        del sys.modules[name]
         raise PluginError(f"{path} failed to import: {type(error).__name__}: {error}") from error
-    return module
+
+
+def import_source(name: str, path: str, source: bytes) -> ModuleType:
+    """The module `name`, run from `source` unless it is loaded already."""
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = path
+        try:
+            exec(compile(source, path, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
 
 
 def _base(kind: str) -> type:

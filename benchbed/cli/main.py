@@ -1,5 +1,6 @@
 """The `benchbed` command. Its files import torch and the like only inside their functions."""
 
+import io
 import sys
 
 import typer
@@ -42,6 +43,9 @@ app.command()(new_plugin)
 
 def main() -> None:
     """Run a command, and turn the failures that a user can act on into one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # An id that the terminal's code page lacks is no reason to lose the output.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="benchbed")
     except BenchbedError as error:

@@ -66,6 +66,26 @@ class Split:
                 )
         return cls(folds[0], folds[1], notes)
 
+    def leak(self) -> str | None:
+        """How many of the pairs that are to be found a model would have met, if any."""
+        training = {self.valid.known, self.valid.fitted}
+        before_test = [data.matrix for data in training | {self.test.known, self.test.fitted}]
+        for fold, met, fault in (
+            (
+                self.valid,
+                [data.matrix for data in training],
+                "validation pairs are also trained on",
+            ),
+            (
+                self.test,
+                [self.valid.targets, *before_test],
+                "test pairs are also trained or validated on",
+            ),
+        ):
+            if shared := max(fold.targets.multiply(matrix).count_nonzero() for matrix in met):
+                return f"{shared:,} {fault}"
+        return None
+
     def test_fold(self, refit: bool) -> Fold:
         return self.test if refit else replace(self.test, fitted=self.valid.known)
 

@@ -14,8 +14,8 @@ from benchbed.data.catalogue import Attributes, Catalogue
 from benchbed.ops.device import require_memory
 from benchbed.ops.graph import normalized_adjacency
 from benchbed.ops.linalg import gram
-from benchbed.ops.sampling import Sampler
-from benchbed.ops.sparse import Sparse
+from benchbed.ops.sampling import Sampler, Unseen
+from benchbed.ops.sparse import Pattern, Sparse
 
 T = TypeVar("T")
 _LARGEST_SHARED_GRAM = 1 << 28
@@ -30,7 +30,7 @@ class TrainSet:
     catalogue: Catalogue
     timestamps: np.ndarray | None = None
     """int64 microseconds since 1970, in the order of `matrix.indices`."""
-    _shared: dict[object, tuple[Any, list[int]]] = field(default_factory=dict, repr=False)
+    _shared: dict[object, tuple[Any, dict[int, int]]] = field(default_factory=dict, repr=False)
 
     @property
     def n_users(self) -> int:
@@ -83,7 +83,7 @@ class TrainSet:
         """Build something once for every trial and seed on this data. It must not be changed."""
         if key not in self._shared:
             value = build()
-            self._shared[key] = value, _versions(value)
+            self._shared[key] = value, {id(t): t._version for t in _tensors(value)}
         found: T = self._shared[key][0]
         return found
 
@@ -102,8 +102,11 @@ class TrainSet:
 
     def take_back(self, lent: TrainSet) -> bool:
         """Whether a lent copy is unchanged. If not, all that was built from it is forgotten."""
+        # torch counts each tensor's in-place changes, from 0.
         intact = all(map(np.array_equal, self._arrays(), lent._arrays())) and all(
-            _versions(value) == versions for value, versions in self._shared.values()
+            tensor._version == versions.get(id(tensor), 0)
+            for value, versions in self._shared.values()
+            for tensor in _tensors(value)
         )
         if not intact:
             self._shared.clear()
@@ -125,10 +128,12 @@ def _copy(array: Any) -> Any:
     return None if array is None else array.copy()
 
 
-def _versions(value: Any) -> list[int]:
-    """torch's counts of in-place changes to the tensors in a shared value."""
-    if isinstance(value, Sparse):
-        value = value.values, value.columns, value.pattern.indptr, value.degrees
-    if isinstance(value, tuple | list):
-        return [version for part in value for version in _versions(part)]
-    return [value._version] if isinstance(value, torch.Tensor) else []
+def _tensors(value: Any) -> Iterator[torch.Tensor]:
+    """The tensors in a shared value, with those that it has since derived and kept."""
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, tuple | list):
+        for part in value:
+            yield from _tensors(part)
+    elif isinstance(value, Sparse | Pattern | Sampler | Unseen):
+        yield from _tensors(list(vars(value).values()))

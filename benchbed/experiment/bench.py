@@ -4,12 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from benchbed.data.corpus import Corpus
 from benchbed.data.loading import DataSource
 from benchbed.data.split import Split
+from benchbed.errors import PluginError
 from benchbed.kinds.guard import blame
 from benchbed.kinds.protocol import Protocol
 from benchbed.registry import Entry
-from benchbed.results.record import DataSummary
+from benchbed.results.record import DataSummary, Origin
 from benchbed.settings import Params
 
 
@@ -24,6 +28,7 @@ class Bench:
     changed: dict[str, Any]
     """The dataset and protocol settings that are not defaults, under their `--set` keys."""
     notes: tuple[str, ...]
+    dataset_origin: Origin | None = None
 
 
 def make_bench(source: DataSource, entry: Entry, settings: Mapping[str, Any]) -> Bench:
@@ -31,7 +36,11 @@ def make_bench(source: DataSource, entry: Entry, settings: Mapping[str, Any]) ->
     protocol = entry.cls(entry.cls.settings_type.parse(settings, entry.name))
     corpus = source.load()
     with blame(entry.name, "split"):
-        split = protocol.split(corpus)
+        split = protocol.split(_read_only(corpus))
+        if not isinstance(split, Split):
+            raise PluginError(f"{entry.name}.split returned {type(split).__name__}, not a Split.")
+        if leak := split.leak():
+            raise PluginError(f"{entry.name}.split leaks: {leak}.")
     summary = DataSummary(
         users=corpus.n_users,
         items=corpus.n_items,
@@ -47,7 +56,17 @@ def make_bench(source: DataSource, entry: Entry, settings: Mapping[str, Any]) ->
         split=split,
         changed=_changed("data", source.params) | _changed("protocol", protocol.params),
         notes=(*corpus.notes, *split.notes),
+        dataset_origin=source.origin,
     )
+
+
+def _read_only(corpus: Corpus) -> Corpus:
+    """Other protocols split the same arrays."""
+    for owner in (corpus, corpus.catalogue):
+        for array in vars(owner).values():
+            if isinstance(array, np.ndarray):
+                array.flags.writeable = False
+    return corpus
 
 
 def _changed(scope: str, params: Params) -> dict[str, Any]:

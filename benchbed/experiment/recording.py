@@ -58,6 +58,7 @@ def make_record(outcome: Outcome, search: Search | None = None) -> Record:
         plugin=model.origin,
         similarity_plugin=similarity.origin if similarity else None,
         protocol_plugin=bench.protocol_entry.origin,
+        dataset_plugin=bench.dataset_origin,
         counts=outcome.fold.counts() | outcome.test.counts,
         curves=outcome.curves,
         peak_memory_mb=round(_peak_bytes(job.device) / 1e6, 1),

@@ -17,7 +17,6 @@ from benchbed.experiment.progress import progress_bar
 from benchbed.experiment.recipe import combine, make_recipe
 from benchbed.experiment.recording import make_record
 from benchbed.ops.device import choose_device
-from benchbed.registry import Entry
 from benchbed.results.record import Origin, Record
 from benchbed.results.store import read_record
 from benchbed.terminal import plain, stdout
@@ -103,13 +102,13 @@ def reproduce(
     chosen = choose_device(device)
     if record.similarity is None and similarity is not None:
         raise UserError(f"{record.model} was run with no similarity.")
-    models = [_plugin("model", record.model, record.plugin, model)]
+    models = [registry.stored("model", record.model, record.plugin, model)]
     similarities = []
     if record.similarity is not None:
         origin = record.similarity_plugin or Origin()
-        similarities.append(_plugin("similarity", record.similarity, origin, similarity))
+        similarities.append(registry.stored("similarity", record.similarity, origin, similarity))
     (combination,) = combine(models, similarities)
-    entry = _plugin("protocol", record.protocol, record.protocol_plugin, protocol)
+    entry = registry.stored("protocol", record.protocol, record.protocol_plugin, protocol)
     bench = make_bench(_source(record, dataset, settings or {}), entry, record.protocol_params)
     data = bench.split.valid.fitted
     combination.require_fit(data, bench.dataset)
@@ -120,23 +119,6 @@ def reproduce(
     if show:
         _print(found)
     return found
-
-
-def _plugin(kind: str, name: str, origin: Origin, given: str | type | None) -> Entry:
-    """A record may come from anyone, so its names are only looked up among the installed."""
-    if given is not None:
-        return registry.resolve(kind, given)
-    if origin.distribution is None:
-        raise UserError(
-            f"The {kind} {name} is not an installed plugin, and a record is never trusted to name "
-            f"code. If you trust it, add --{kind} {origin.file or 'file.py'}:{name}"
-        )
-    if name not in registry.names(kind):
-        raise UserError(
-            f"The {kind} {name!r} is not installed. It came from "
-            f"{origin.distribution} {origin.version}."
-        )
-    return registry.installed(kind, name)
 
 
 def _source(record: Record, given: Any, settings: Mapping[str, Any]) -> DataSource:
@@ -160,6 +142,7 @@ def _source(record: Record, given: Any, settings: Mapping[str, Any]) -> DataSour
 def _circumstances(record: Record) -> Iterator[tuple[str, Any]]:
     groups: dict[str, Any] = {
         "data": record.data,
+        "dataset": record.dataset_plugin,
         "model": record.plugin,
         "similarity": record.similarity_plugin,
         "protocol": record.protocol_plugin,

@@ -28,9 +28,11 @@ Logits = Callable[[Tensor, Tensor], Tensor]
 class PointwiseParams(GradientParams):
     dim: int = search(32, "Width of the embeddings.", choices=(16, 32, 64, 128), ge=1)
     lr: float = search(1e-2, "Adam's learning rate.", low=1e-3, high=0.1, log=True, gt=0)
-    l2: float = search(0.0, "Penalty on a batch's embeddings.", choices=(0.0, 1e-6, 1e-5), ge=0)
+    l2: float = search(
+        0.0, "Penalty on a batch's embeddings.", choices=(0.0, 1e-6, 1e-5, 1e-3, 3e-3, 1e-2), ge=0
+    )
     weight_decay: float = search(
-        0.1, "Decoupled weight decay, as in AdamW.", low=0.01, high=2.0, log=True, ge=0
+        0.3, "Decoupled weight decay, as in AdamW.", low=0.01, high=2.0, log=True, ge=0
     )
     batch_size: int = setting(
         _LARGEST_BATCH,

@@ -98,6 +98,8 @@ class Record(Frozen):
     """The model's."""
     similarity_plugin: Origin | None
     protocol_plugin: Origin
+    dataset_plugin: Origin | None = None
+    """Null for the user's own tables."""
     counts: dict[str, int]
     """Of the test pass: `users` averaged, `cold_users` left out, `cold_items`, and so on."""
     curves: Curves

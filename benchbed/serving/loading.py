@@ -75,21 +75,6 @@ class SavedModel:
 
 
 def _plugin(kind: str, saved: SavedPlugin, given: str | type | None) -> Entry:
-    """A folder may come from anyone, so a name in it is only ever looked up among the installed."""
-    origin = saved.origin
-    if given is not None:
-        entry = registry.resolve(kind, given)
-    elif origin.distribution is None:
-        raise UserError(
-            f"The {kind} {saved.name} is not an installed plugin. Name its code, as in "
-            f"--{kind} {origin.file or 'file.py'}:{saved.name}."
-        )
-    elif saved.name not in registry.names(kind):
-        raise UserError(
-            f"The {kind} {saved.name!r} is not installed. It came from "
-            f"{origin.distribution} {origin.version}."
-        )
-    else:
-        entry = registry.installed(kind, saved.name)
+    entry = registry.stored(kind, saved.name, saved.origin, given)
     settings_type(entry).parse(saved.params, entry.name)
     return entry

@@ -6,7 +6,7 @@ import pandas as pd
 from rich import box
 from rich.table import Table
 
-from benchbed.results.formats.flat import _csv_field
+from benchbed.spreadsheet import line_ending, literal_cell
 from benchbed.terminal import plain, stdout
 
 _ROWS_AT_ONCE = 100_000
@@ -24,13 +24,12 @@ def print_table(rows: pd.DataFrame) -> None:
 
 def print_csv(rows: pd.DataFrame) -> None:
     texts = rows.columns.intersection(["user", "item", "title"])
-    rows = rows.assign(**{name: rows[name].map(_csv_field) for name in texts})
+    rows = rows.assign(**{name: rows[name].map(literal_cell) for name in texts})
     if sys.stdout.isatty():
         stdout.print(plain(rows.to_csv(index=False, lineterminator="\n")), soft_wrap=True, end="")
         return
     sys.stdout.flush()
-    # The csv module quotes a carriage return only where lines end in one.
-    ending = "\r\n" if any("\r" in "".join(rows[name].unique()) for name in texts) else "\n"
+    ending = line_ending(cell for name in texts for cell in rows[name].unique())
     rows.to_csv(sys.stdout.buffer, index=False, mode="wb", encoding="utf-8", lineterminator=ending)
 
 

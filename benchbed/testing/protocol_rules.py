@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
 from torch import Tensor
 
 from benchbed.data.corpus import Corpus
@@ -107,16 +106,8 @@ def _arrays(split: Split) -> list[Any]:
 @RULES.rule("Put each pair in one part. Split.from_parts() keeps them apart.", after=splits)
 def leaks_nothing(protocol: ProtocolSubject) -> None:
     """No pair that is to be found is one that the model has met."""
-    valid, test = protocol.bench.split.valid, protocol.bench.split.test
-    training = valid.known.matrix + valid.fitted.matrix
-    before_test = training + valid.targets + test.known.matrix + test.fitted.matrix
-    _require_apart(valid.targets, training, "validation pairs are also trained on")
-    _require_apart(test.targets, before_test, "test pairs are also trained or validated on")
-
-
-def _require_apart(targets: csr_array, met: csr_array, fault: str) -> None:
-    shared = targets.multiply(met).count_nonzero()
-    require(not shared, f"{shared:,} {fault}.")
+    leak = protocol.bench.split.leak()
+    require(not leak, f"{leak}.")
 
 
 @RULES.rule(

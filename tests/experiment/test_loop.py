@@ -3,8 +3,9 @@ import pytest
 import torch
 
 import benchbed
-from benchbed.api import Dataset, EpochParams, Model, Tables
+from benchbed.api import Dataset, EpochParams, Model, Split, Tables
 from benchbed.errors import Diverged, PluginError
+from benchbed_plugins.protocols.full import FullRanking
 from tests.builders import pairs_of, random_rows
 
 QUALITY = [0.0, 0.3, 1.0, 0.6, 0.2, 0.1, 0.0, 0.0]
@@ -139,6 +140,12 @@ class SharedVandal(Healthy):
         super().fit(data)
 
 
+class TransposeVandal(Healthy):
+    def fit(self, data):
+        data.sparse(self.device).T.values.mul_(2)
+        super().fit(data)
+
+
 class Raises(Healthy):
     def fit(self, data):
         raise KeyError("oops")
@@ -152,6 +159,7 @@ class Raises(Healthy):
         (Flat, PluginError, r"Flat.score returned the shape \(400,\)"),
         (Vandal, PluginError, "Vandal changed the data"),
         (SharedVandal, PluginError, "SharedVandal changed the data"),
+        (TransposeVandal, PluginError, "TransposeVandal changed the data"),
         (Raises, PluginError, r"Raises failed in fit \(test_loop.py, line \d+\): KeyError"),
     ],
 )
@@ -161,3 +169,21 @@ def test_a_broken_model_gets_no_record_and_spoils_no_other(broken, error, messag
         run([broken, "ease"], on_record=after.append)
     assert [record.test for record in after] == [alone.test]
     assert len(list((tmp_path / "leaderboards/runs").glob("*.json"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda corpus, split: None, "returned NoneType, not a Split"),
+        (lambda corpus, split: Split(split.valid, split.valid), "test pairs are also trained"),
+        (lambda corpus, split: corpus.items.fill(0), "read-only"),
+    ],
+)
+def test_a_broken_protocol_is_refused_before_any_fit(spoil, message, tmp_path):
+    class Broken(FullRanking):
+        def split(self, corpus):
+            return spoil(corpus, super().split(corpus))
+
+    with pytest.raises(PluginError, match=message):
+        run("pop", protocol=Broken)
+    assert not (tmp_path / "leaderboards").exists()

@@ -14,9 +14,7 @@ def report(run_job, workload, options):
     samples = 5 * workload.bench.split.test.fitted.n_pairs
     rate = samples / run_job("neumf-default-epoch")["seconds"] / 1e6
     print(f"\nNeuMF trains on {rate:.1f} million samples a second.")
-    print(
-        f"50 trials of NACF on ML-1M take {run_job('nacf-tune')['seconds']:.0f} s.\n"
-    )
+    print(f"50 trials of NACF on ML-1M take {run_job('nacf-tune')['seconds']:.0f} s.\n")
     print_header("Model on ML-100K", f"NDCG@20, cpu / {options.device}", "Seconds to train", "")
     with tempfile.TemporaryDirectory() as out:
         for name, _ in registry.survey("model"):

@@ -6,15 +6,15 @@ import csv
 import io
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from benchbed.results.board import distinct_names, release
 from benchbed.results.standings import Standings
+from benchbed.spreadsheet import line_ending, literal_cell
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def as_json(ranked: Sequence[Standings]) -> str:
@@ -24,10 +24,9 @@ def as_json(ranked: Sequence[Standings]) -> str:
 def as_csv(ranked: Sequence[Standings]) -> str:
     entries = list(_entries(ranked))
     columns = dict.fromkeys(name for entry in entries for name in entry)
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_csv_field, columns))
-    writer.writerows([_csv_field(entry.get(name)) for name in columns] for entry in entries)
+    rows = [list(columns), *([entry.get(name) for name in columns] for entry in entries)]
+    cells, text = [list(map(_csv_field, row)) for row in rows], io.StringIO()
+    csv.writer(text, lineterminator=line_ending(chain(*cells))).writerows(cells)
     return text.getvalue()
 
 
@@ -41,11 +40,7 @@ def as_frame(ranked: Sequence[Standings]) -> pd.DataFrame:
 
 
 def _csv_field(value: Any) -> Any:
-    if isinstance(value, dict | list):
-        return json.dumps(value)
-    # A spreadsheet takes a leading apostrophe to mean text.
-    is_formula = isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS)
-    return "'" + value if is_formula else value
+    return json.dumps(value) if isinstance(value, dict | list) else literal_cell(value)
 
 
 def _entries(ranked: Sequence[Standings]) -> Iterator[dict[str, Any]]:

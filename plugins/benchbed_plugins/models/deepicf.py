@@ -119,7 +119,7 @@ class DeepICF(PointwiseModel[Settings]):
     def attention_logits(self, targets: Tensor, history: Tensor) -> Tensor:
         """t, B × c × h, for the items `targets` (B × c) and `history` (B × h)."""
         layer = self.attend
-        per_target = (lookup(self.q, targets)[:, :, None] * layer.weight).flatten(1, 2)
+        per_target = lookup(self.q[:, None] * layer.weight, targets).flatten(1, 2)
         hidden = (per_target @ lookup(self.p, history).mT).unflatten(1, (targets.shape[1], -1))
         return (hidden.add_(layer.bias[:, None]).relu_() * self.h[:, None]).sum(2)
 

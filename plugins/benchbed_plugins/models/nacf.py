@@ -44,7 +44,18 @@ class NACF(PairwiseModel[Settings]):
     """Neighbourhood aggregation over the user-item graph."""
 
     aliases = ("lightgcn",)
-    presets = {"paper": PAPER_TRAINING | {"layers": 3}}
+    presets = {
+        "paper": PAPER_TRAINING | {"layers": 3},
+        # For large, sparse graphs such as Gowalla's, which repay a longer fit.
+        "sparse": {
+            "layers": 3,
+            "epochs": 100,
+            "batch_size": 131072,
+            "negatives": 8,
+            "validate_every": 25,
+            "patience": 100,
+        },
+    }
 
     def build(self, data: TrainSet) -> None:
         super().build(data)

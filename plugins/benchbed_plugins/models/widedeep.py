@@ -29,9 +29,7 @@ from benchbed.api import (
 
 
 class Settings(PointwiseParams):
-    hidden: tuple[PositiveInt, ...] = setting(
-        (128, 64, 32), "The deep part's layers.", min_length=1
-    )
+    hidden: tuple[PositiveInt, ...] = setting((64, 32), "The deep part's layers.", min_length=1)
     item_crosses: bool = search(False, "Also cross attributes with items.", choices=(False, True))
     zip_prefix: int = setting(1, "Characters of the zip code that count.", ge=1)
     l2: float = search(
@@ -42,6 +40,7 @@ class Settings(PointwiseParams):
 class WideDeep(PointwiseModel[Settings]):
     """A linear model on crossed features, plus an MLP over their embeddings."""
 
+    presets = {"paper": {**PointwiseModel.presets["paper"], "hidden": (128, 64, 32)}}
     needs = ("attributes", "categories")
 
     def build(self, data: TrainSet) -> None:

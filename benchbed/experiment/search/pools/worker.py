@@ -5,11 +5,9 @@ A Dask scheduler imports this file too, so torch is imported only when a task ar
 
 import io
 import pickle
-import sys
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 from benchbed import registry
@@ -71,25 +69,13 @@ def _unpack(order: Order, parcels: Mapping[str, bytes]) -> Any:
 
     try:
         for name, (path, source) in order.files.items():
-            _import_source(name, path, source)
+            registry.import_source(name, path, source)
         return Unpickler(io.BytesIO(order.task)).load()
     except Exception as error:
         raise BenchbedError(
             f"A worker cannot load its task: {type(error).__name__}: {error}. "
             "Workers need the same packages as this machine."
         ) from None
-
-
-def _import_source(name: str, path: str, source: bytes) -> None:
-    if name not in sys.modules:
-        module = ModuleType(name)
-        module.__file__ = path
-        sys.modules[name] = module
-        try:
-            exec(compile(source, path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
 
 
 def _require_same_code(task: Any) -> None:
