@@ -109,3 +109,10 @@ def test_a_constant_model_scores_like_chance_though_low_ids_are_popular():
     ]
     assert recall[0] == pytest.approx(chance, abs=0.012)
     assert recall[1] > 1.5 * chance
+
+
+def test_a_user_with_every_item_is_counted():
+    rows = [("all", item, "train") for item in range(10)]
+    rows += [("a", item, "train" if item < 9 else "test") for item in range(10)]
+    fold = protocol("full").split(corpus_of(rows, ("user", "item", "part"))).test
+    assert fold.counts()["saturated_users"] == 1

@@ -1,0 +1,19 @@
+from pathlib import Path
+
+PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
+GENERATE = "-m typer benchbed.cli.main utils docs --name benchbed --title Commands"
+
+
+def test_the_page_of_commands_names_every_command_and_option():
+    from typer.main import get_command
+
+    from benchbed.cli.main import app
+
+    sections = dict(part.split("`\n", 1) for part in PAGE.read_text().split("## `benchbed ")[1:])
+    commands = get_command(app).commands
+    stale = f"Run: python {GENERATE} --output docs/commands.md"
+    assert sections.keys() == commands.keys(), stale
+    for name, command in commands.items():
+        for parameter in command.params:
+            if parameter.param_type_name == "option":
+                assert parameter.opts[0] in sections[name], stale
