@@ -32,9 +32,9 @@ from benchbed.evaluation.ranking import top_unseen as top_unseen
 from benchbed.evaluation.scorer import Scorer as Scorer
 from benchbed.families.pairwise import PairwiseModel as PairwiseModel
 from benchbed.families.pairwise import PairwiseParams as PairwiseParams
-from benchbed.families.pairwise import scaled_penalty as scaled_penalty
 from benchbed.families.pointwise import PointwiseModel as PointwiseModel
 from benchbed.families.pointwise import PointwiseParams as PointwiseParams
+from benchbed.families.sizing import scaled_penalty as scaled_penalty
 from benchbed.hashing import hash_pairs as hash_pairs
 from benchbed.hashing import salt as salt
 from benchbed.kinds.dataset import Dataset as Dataset

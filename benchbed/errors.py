@@ -31,6 +31,11 @@ class PluginError(BenchbedError):
 class Diverged(BenchbedError):
     """A model's loss or scores stopped being numbers."""
 
+    def __init__(self, message: str, model: str | None = None) -> None:
+        super().__init__(message)
+        self.model = model
+        """Set once the message names the model."""
+
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> UserError:
     """An error that offers the nearest right name, or all of them when none is near."""

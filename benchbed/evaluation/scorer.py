@@ -46,7 +46,7 @@ class Scorer:
             exact = scores.is_floating_point() or self.device.type == "mps"
             scores = scores.float() if exact else scores.double()
         if scores.max().isnan():
-            raise Diverged(f"{self._name} gave a NaN score, so it cannot be ranked.")
+            raise Diverged(f"{self._name} gave a NaN score, so it cannot be ranked.", self._name)
         return scores.to(self.device)
 
 

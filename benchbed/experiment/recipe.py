@@ -107,9 +107,13 @@ def make_recipe(
     model, similarity = combination.model, combination.similarity
     preset = preset if preset in model.cls.presets else None
     with blame(model.name, "defaults"):
-        values = {**model.cls.defaults(data), **model.cls.presets.get(preset, {}), **settings}
-    params = settings_type(model).parse(values, model.name).model_dump(mode="json")
+        usual = {**model.cls.defaults(data), **model.cls.presets.get(preset, {})}
+        values = {**usual, **model.cls.implied_settings(settings), **settings}
+    checked = settings_type(model).parse(values, model.name)
+    params = checked.model_dump(mode="json")
     if similarity is None:
         return Recipe(combination, params, None, preset)
+    with blame(model.name, "require_similarity"):
+        model.cls.require_similarity(checked, similarity.cls)
     parsed = similarity.cls.settings_type.parse(similarity_settings, similarity.name)
     return Recipe(combination, params, parsed.model_dump(mode="json"), preset)

@@ -10,19 +10,11 @@ from torch.nn.functional import softplus
 from typing_extensions import TypeVar
 
 from benchbed.data.trainset import TrainSet
-from benchbed.kinds.model import Model
+from benchbed.families.sizing import SizedModel, batch_size_for, scaled_penalty
 from benchbed.ops.pairs import pair_scores, row_counts, weighted_squares
 from benchbed.ops.sampling import Batch
 from benchbed.ops.training import GradientParams, train
 from benchbed.settings import search, setting
-
-_STEPS_PER_EPOCH = 12
-_LARGEST_BATCH = 1 << 20
-
-
-def scaled_penalty(scale: float, data: TrainSet) -> float:
-    """`scale` over √(users × items), at most 0.1: the best penalty falls as the matrix grows."""
-    return float(f"{min(scale / math.sqrt(data.n_users * data.n_items), 0.1):.2g}")
 
 
 class PairwiseParams(GradientParams):
@@ -48,7 +40,7 @@ class PairwiseParams(GradientParams):
 S = TypeVar("S", bound=PairwiseParams, default=PairwiseParams)
 
 
-class PairwiseModel(Model[S]):
+class PairwiseModel(SizedModel[S]):
     """One table of users then items, scored by dot product. Define `propagate` to use a graph."""
 
     l2_scale: ClassVar[float] = 4.0
@@ -57,7 +49,7 @@ class PairwiseModel(Model[S]):
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
         # Propagation and Adam cost the same whatever the batch, so few, large steps win.
-        batch_size = min(math.ceil(data.n_pairs / _STEPS_PER_EPOCH), _LARGEST_BATCH)
+        batch_size = batch_size_for(data.n_pairs, steps=12, least=4096, most=1 << 20)
         values = {"l2": scaled_penalty(cls.l2_scale, data), "batch_size": batch_size}
         return cls.settings_type.inherited(PairwiseParams, values)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -10,14 +10,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from typing_extensions import TypeVar
 
 from benchbed.data.trainset import TrainSet
-from benchbed.kinds.model import Model
+from benchbed.families.sizing import SizedModel, batch_size_for
 from benchbed.ops.device import blocks
 from benchbed.ops.pairs import row_counts, weighted_squares
 from benchbed.ops.sampling import Batch
 from benchbed.ops.training import GradientParams, train
 from benchbed.settings import search, setting
 
-_STEPS_PER_EPOCH = 48
 _LARGEST_BATCH = 20480
 # About as many numbers as a pair's hidden layers hold.
 _PAIR_WIDTH = 256
@@ -40,6 +39,9 @@ class PointwiseParams(GradientParams):
         ge=1,
     )
     negatives: int = setting(4, "Negatives drawn for each positive.", ge=1)
+    sampling: Literal["edge", "user"] = setting(
+        "edge", "Visit each interaction (edge) once, or draw users uniformly."
+    )
     epochs: int = setting(12, "The most epochs to train.", ge=1)
     validate_every: int = setting(3, "Epochs between validations.", ge=1)
 
@@ -47,7 +49,7 @@ class PointwiseParams(GradientParams):
 S = TypeVar("S", bound=PointwiseParams, default=PointwiseParams)
 
 
-class PointwiseModel(Model[S]):
+class PointwiseModel(SizedModel[S]):
     """Define `build` and `logits`, and `tables` for the L2 penalty."""
 
     presets = {
@@ -55,6 +57,7 @@ class PointwiseModel(Model[S]):
             "lr": 1e-3,
             "batch_size": 256,
             "negatives": 4,
+            "sampling": "edge",
             "epochs": 30,
             "schedule": "constant",
             "beta2": 0.999,
@@ -68,7 +71,7 @@ class PointwiseModel(Model[S]):
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
         samples = data.n_pairs * (1 + cls.settings_type.model_fields["negatives"].default)
-        batch_size = min(_LARGEST_BATCH, math.ceil(samples / _STEPS_PER_EPOCH))
+        batch_size = batch_size_for(samples, steps=48, least=2560, most=_LARGEST_BATCH)
         return cls.settings_type.inherited(PointwiseParams, {"batch_size": batch_size})
 
     def build(self, data: TrainSet) -> None:
@@ -109,7 +112,7 @@ class PointwiseModel(Model[S]):
 
         return train(
             weights or self.parameters(),
-            lambda: sampler.epoch(positives, params.negatives),
+            lambda: sampler.epoch(positives, params.negatives, params.sampling),
             loss,
             math.ceil(len(sampler.pairs) / positives),
             params,

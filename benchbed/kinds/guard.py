@@ -16,9 +16,9 @@ def blame(name: str, method: str) -> Iterator[None]:
     try:
         yield
     except Diverged as error:
-        if name in str(error):
+        if error.model:
             raise
-        raise Diverged(f"{name} diverged: {error}.") from error
+        raise Diverged(f"{name} diverged: {error}.", name) from error
     except BenchbedError:
         raise
     except (Exception, SystemExit) as error:

@@ -1,6 +1,6 @@
 """The model plugin."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import wraps
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
@@ -58,6 +58,20 @@ class Model(Plugin[P], nn.Module):
     def search_space(cls, data: TrainSet, similarity: Any) -> dict[str, Range]:
         """What `tune` searches on this data, with this class of similarity (or None)."""
         return cls.settings_type.space()
+
+    @classmethod
+    def implied_settings(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Values that follow from the user's own settings. `tune` treats them as pinned."""
+        return {}
+
+    @classmethod
+    def idle_settings(cls, settings: Mapping[str, Any]) -> Collection[str]:
+        """The names that have no effect under these settings, which `tune` does not search."""
+        return ()
+
+    @classmethod
+    def require_similarity(cls, params: Any, similarity: Any) -> None:
+        """Raise `Unfit` where these settings rule out this class of similarity."""
 
     def build(self, data: TrainSet) -> None:
         """Make the layers, and whatever else `load_state` cannot bring back. Runs before `fit`."""

@@ -2,8 +2,11 @@
 
 import ctypes
 import platform
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 import psutil
 import torch
@@ -11,6 +14,7 @@ import torch
 from benchbed.errors import TooLarge, UserError
 
 _CPU_BLOCK_CELLS = 1 << 22
+_CGROUPS, _OWN_CGROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def choose_device(name: str) -> torch.device:
@@ -50,9 +54,20 @@ def synchronize(device: torch.device) -> None:
 def free_memory(device: torch.device) -> int:
     """Bytes that can still be allocated."""
     if device.type != "cuda":
-        return int(psutil.virtual_memory().available)
+        return min(int(psutil.virtual_memory().available), _room_in_container())
     idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     return torch.cuda.mem_get_info(device)[0] + idle
+
+
+def _room_in_container() -> int:
+    """psutil sees the whole host, but a container or a batch job is killed at its own limit."""
+    limits = [sys.maxsize]
+    with suppress(OSError):
+        own = Path(_OWN_CGROUP.read_text().rpartition("::")[2].strip().lstrip("/"))
+        for file in (_CGROUPS / group / "memory.max" for group in (own, *own.parents)):
+            with suppress(OSError, ValueError):
+                limits.append(int(file.read_text()))
+    return min(limits) - int(psutil.Process().memory_info().rss)
 
 
 def require_memory(size: float, device: torch.device, what: str) -> None:

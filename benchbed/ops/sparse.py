@@ -229,7 +229,8 @@ def _bags(matrix: Sparse, dense: Tensor) -> Tensor:
 
 def _times_sparse(left: Sparse, right: Sparse) -> Tensor:
     if not devices.has_kernels(left.values):
-        return _bags(right.T, left.dense().T).T.contiguous()
+        step = max(1, devices.block_cells(left.device) // left.shape[1])
+        return torch.cat([_bags(right.T, rows.dense().T).T for rows in left.split(step)])
     from benchbed.ops import kernels
 
     out = left.values.new_empty(left.shape[0], right.shape[1])

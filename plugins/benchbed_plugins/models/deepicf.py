@@ -4,7 +4,8 @@ H is the user's history without i. Plain, a_j = 1. With attention, α = 0 and
 a_j = exp(t_j) / (Σ_H exp t)^β, where t_j = h · ReLU(W(p_j ⊙ q_i) + c). There is no batch norm.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import torch
 from pydantic import PositiveInt
@@ -53,6 +54,12 @@ class DeepICF(PointwiseModel[Settings]):
             "pretrain": 10,
         }
     }
+
+    @classmethod
+    def idle_settings(cls, settings: Mapping[str, Any]) -> list[str]:
+        if not settings["attention"]:
+            return ["beta"]
+        return [] if settings["pretrain"] else ["alpha"]
 
     def build(self, data: TrainSet) -> None:
         super().build(data)

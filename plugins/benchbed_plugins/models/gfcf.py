@@ -5,7 +5,7 @@ R̃ = D_U^-½ R D_I^-½, and V holds its top right singular vectors.
 
 from torch import Tensor
 
-from benchbed.api import TrainSet, power, right_singular_vectors, search, while_scoring
+from benchbed.api import TrainSet, blocks, power, right_singular_vectors, search, while_scoring
 from benchbed_plugins.models import puresvd
 
 
@@ -35,7 +35,10 @@ class GFCF(puresvd.Spectral[Settings]):
         return self.params.gamma * users, power(degrees, 0.5) * self.vectors
 
     def score(self, users: Tensor) -> Tensor:
-        # Through the users, so that no items × items matrix is built.
-        alike = self.history[users] @ self.normalized.T
         left, right = self.low_pass()
-        return (self.normalized.T @ alike.T).addmm_(right, left[users].T).T
+        scores = left[users] @ right.T
+        # Through the users, so that no items × items matrix is built.
+        for part in blocks(len(users), max(self.history.shape), self.device):
+            alike = self.history[users[part]] @ self.normalized.T
+            scores[part] += (self.normalized.T @ alike.T).T
+        return scores

@@ -40,13 +40,16 @@ class KNN(Model[Settings]):
             del space["weighting"]
         return space
 
+    @classmethod
+    def require_similarity(cls, params: Settings, similarity: Any) -> None:
+        if params.weighting != "none" and not similarity.takes_weights:
+            raise Unfit(f"weighting={params.weighting} needs --similarity cosine.")
+
     def build(self, data: TrainSet) -> None:
         self.history = data.sparse(self.device)
 
     def find_neighbors(self, rows: Sparse, hashes: Tensor) -> None:
         if self.params.weighting != "none":
-            if not self.similarity.takes_weights:
-                raise Unfit(f"weighting={self.params.weighting} needs --similarity cosine.")
             rows = self._weighted(rows)
         self.similarity.fit(rows, self.params.shrink)
         self.neighbors, self.weights = nearest(self.similarity.score, hashes, self.params.neighbors)

@@ -13,6 +13,7 @@ from benchbed.api import (
     Model,
     Sparse,
     TrainSet,
+    blocks,
     dense,
     dropout,
     power,
@@ -94,4 +95,5 @@ class MultVAE(Model[Settings]):
         )
 
     def score(self, users: Tensor) -> Tensor:
-        return self.decode(self.encode(self.history[users])[0])
+        parts = blocks(len(users), self.params.hidden, self.device)
+        return torch.cat([self.decode(self.encode(self.history[users[part]])[0]) for part in parts])

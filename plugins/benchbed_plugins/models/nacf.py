@@ -1,7 +1,7 @@
 """NACF, which is LightGCN's model: E = Σ_k α_k Ã^k E_0, and s = E[u] · E[i]."""
 
-from collections.abc import Sequence
-from typing import Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
 
 import torch
 from pydantic import model_validator
@@ -56,6 +56,11 @@ class NACF(PairwiseModel[Settings]):
             "patience": 100,
         },
     }
+
+    @classmethod
+    def implied_settings(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        weights = settings.get("layer_weights")
+        return {"layers": len(weights) - 1} if isinstance(weights, tuple | list) else {}
 
     def build(self, data: TrainSet) -> None:
         super().build(data)
