@@ -1,7 +1,5 @@
 """From names to plugin classes, through entry points. Nothing is imported until it is asked for."""
 
-import hashlib
-import inspect
 import re
 import sys
 from collections.abc import Iterator
@@ -13,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from benchbed.code_hash import code_hash, digest
 from benchbed.errors import BenchbedError, PluginError, UserError, unknown_name
 from benchbed.results.record import Origin
 from benchbed.terminal import say
@@ -154,7 +153,7 @@ def _from_entry_points(kind: str, points: list[EntryPoint]) -> Entry:
         for name, (other, *_) in sorted(_entry_points()[kind].items())
         if other.value == point.value and name not in cls.aliases
     )
-    origin = Origin(distribution=owners[0].name, version=owners[0].version, hash=_source_hash(cls))
+    origin = Origin(distribution=owners[0].name, version=owners[0].version, hash=code_hash(cls))
     return Entry(kind, next(main_names, point.name), cls, origin)
 
 
@@ -164,7 +163,7 @@ def _from_class(kind: str, cls: type) -> Entry:
             return _from_entry_points(kind, points)
     _require_kind(kind, cls, cls.__name__)
     file = getattr(sys.modules.get(cls.__module__), "__file__", None)
-    origin = Origin(file=Path(file).name if file else None, hash=_source_hash(cls))
+    origin = Origin(file=Path(file).name if file else None, hash=code_hash(cls))
     return Entry(kind, cls.__name__, cls, origin)
 
 
@@ -202,7 +201,7 @@ def _class_in(wanted: str, bases: tuple[type, ...], kind: str) -> type:
 def _import_file(path: Path) -> ModuleType:
     source = path.read_bytes()
     # Named after its content, and compiled here, so that an edit never meets stale bytecode.
-    name = "benchbed_loose_" + _digest(bytes(path) + source)
+    name = "benchbed_loose_" + digest(bytes(path) + source)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     try:
@@ -232,24 +231,3 @@ def _base(kind: str) -> type:
 def _require_kind(kind: str, cls: object, name: str) -> None:
     if not (isinstance(cls, type) and issubclass(cls, _base(kind))):
         raise PluginError(f"{name!r} is not a subclass of benchbed.api.{kind.title()}.")
-
-
-@cache
-def _source_hash(cls: type) -> str:
-    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
-    if file and Path(file).is_file():
-        return _digest(Path(file).read_bytes().replace(b"\r\n", b"\n"))
-    # A class typed into a notebook has no file, but its methods have code.
-    members = (inspect.unwrap(value) for value in vars(cls).values())
-    methods = [member.__code__ for member in members if inspect.isfunction(member)]
-    return _digest(repr(list(map(_code_parts, methods))).encode())
-
-
-def _code_parts(code: Any) -> Any:
-    if not inspect.iscode(code):
-        return code
-    return code.co_code, code.co_names, [_code_parts(constant) for constant in code.co_consts]
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]

@@ -19,7 +19,7 @@ class Origin(Frozen):
     file: str | None = None
     """The name of a loose file, for a plugin that is not installed."""
     hash: str | None = None
-    """Of the source file that defines the plugin."""
+    """Of the source that defines the plugin and its base classes."""
 
 
 class DataSummary(Frozen):

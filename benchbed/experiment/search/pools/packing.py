@@ -3,18 +3,16 @@
 Only the two ends of one search exchange these pickles. None is ever written to a file.
 """
 
-import hashlib
 import io
 import sys
 import uuid
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
+from benchbed.code_hash import code_hash, source_as_hashed
 from benchbed.errors import PluginError
 from benchbed.experiment.search.pools.worker import Order
 from benchbed.experiment.search.tasks import Task
@@ -39,7 +37,7 @@ class Packer:
         combination = task.recipe.combination
         plugins = [combination.model, combination.similarity, task.bench.protocol_entry]
         loose = [entry for entry in plugins if entry and not entry.origin.distribution]
-        sources = {e.cls.__module__: _source(e.cls.__module__, e.origin.hash) for e in loose}
+        sources = {e.cls.__module__: _source(e.cls, e.origin.hash) for e in loose}
         files = {module: source for module, source in sources.items() if source}
         by_value = sources.keys() - files.keys()
         for part in task.bulk:
@@ -52,16 +50,13 @@ class Packer:
 
 
 @cache
-def _source(module_name: str, expected_hash: str | None) -> tuple[str, bytes] | None:
+def _source(cls: type, expected_hash: str | None) -> tuple[str, bytes] | None:
     """The path and text of a plugin named as `file.py:Class`, unless it was edited since."""
-    module = sys.modules.get(module_name)
-    if module is None or module.__spec__ is not None or module_name == "__main__":
+    module = sys.modules.get(cls.__module__)
+    if module is None or module.__spec__ is not None or cls.__module__ == "__main__":
         return None
-    with suppress(OSError, AttributeError):
-        source = Path(str(module.__file__)).read_bytes().replace(b"\r\n", b"\n")
-        if expected_hash and hashlib.sha256(source).hexdigest().startswith(expected_hash):
-            return str(module.__file__), source
-    return None
+    source = source_as_hashed(cls) if code_hash(cls) == expected_hash else None
+    return None if source is None else (str(module.__file__), source)
 
 
 def _dump(value: object, parcel_keys: dict[int, str], by_value: set[str]) -> bytes:
