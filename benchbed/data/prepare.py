@@ -156,6 +156,11 @@ def _keep_liked(
         keep, why = ratings >= min_rating, f"not rated {min_rating:g} or more"
     elif set(scale[:3]) in ({0, 1}, {-1, 1}):
         keep, why = ratings != scale.min(), f"labelled {scale.min():g} rather than 1"
+    elif set(scale[:2]) == {0}:
+        raise UserError(
+            "Every rating or label is 0, so no row is positive. To count them all in your own "
+            "table, set data.rating_column=none."
+        )
     else:
         return pairs
     if not keep.any():

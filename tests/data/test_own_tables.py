@@ -252,3 +252,25 @@ def test_a_bad_side_file_is_named():
     write("r.csv", CLEAN)
     assert "u.csv, line 3" in refusal("r.csv", users=write("u.csv", "user,job\nNA,a\n,b\n"))
     assert "title, year or genres" in refusal("r.csv", items=write("i.csv", "item,price\n7,1\n"))
+
+
+@pytest.mark.parametrize("time", ["time_ms", "event_timestamp", "ClickTime", "created_ts"])
+def test_a_click_log_is_understood(time):
+    rows = "a,x,1600000000000,1,0\na,y,1600000001000,0,0\nb,y,1600000002000,1,1\n"
+    corpus = load(write("log.csv", f"user_id,video_id,{time},is_click,is_like\n{rows}"))
+    assert seconds(corpus) == {("a", "x"): 1600000000, ("b", "y"): 1600000002}
+    assert not noted(corpus, "Found no")
+
+
+def test_unused_columns_are_named_when_a_role_is_missing():
+    path = write("log.csv", "user,item,wann,gut\na,x,5,1\nb,y,6,0\n")
+    for role in ("rating", "time"):
+        assert noted(load(path), f"'wann', 'gut', set data.{role}_column")
+    assert not noted(load(path, rating_column="none", time_column="wann"), "Found no")
+    assert not noted(load(write("bare.csv", "user,item\na,x\n")), "Found no")
+
+
+def test_labels_that_are_all_zero_are_refused():
+    path = write("log.csv", "user,item,label\na,x,0\nb,y,0\n")
+    assert "data.rating_column=none" in refusal(path)
+    assert len(pairs(load(path, rating_column="none"))) == 2

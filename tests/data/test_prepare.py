@@ -114,7 +114,6 @@ def test_float_ids_that_may_have_merged_are_refused(big, kind):
         ([1, 0, None, 0], "ac"),
         ([0, 1, 2, 0], "abcd"),
         ([0, 1, -1, 0], "abcd"),
-        ([0, 0, 0, 0], "abcd"),
     ],
 )
 def test_the_lower_of_two_labels_is_not_an_interaction(labels, kept):

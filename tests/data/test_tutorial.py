@@ -18,7 +18,8 @@ def test_the_tutorial_runs(cli):
     boards = [
         board.read_text(encoding="utf-8") for board in Path("leaderboards").glob("ratings-*.md")
     ]
-    assert len(boards) == 3 and any("ucc-occf" in board for board in boards)
+    (with_attributes,) = (board for board in boards if "ucc-occf" in board)
+    assert len(boards) == 3 and "| ease" in with_attributes and "| pop" in with_attributes
 
 
 def test_every_setting_is_documented():

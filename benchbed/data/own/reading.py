@@ -11,6 +11,7 @@ from benchbed.data.corpus import PART_NAMES
 from benchbed.data.lists import holds_item_lists, read_item_lists, read_negatives
 from benchbed.data.own.files import WHOLE, suffix_of
 from benchbed.data.own.interactions import as_interactions, interaction_roles
+from benchbed.data.own.roles import Roles, listed
 from benchbed.data.own.settings import AUTO, OwnParams
 from benchbed.data.own.sheet import Sheet, read_sheet
 from benchbed.data.own.sides import as_items, as_users, side_roles
@@ -79,6 +80,7 @@ class Reader:
         table, found = as_interactions(sheet, roles)
         self.id_names = {side: sheet.names[found[side]] for side in self.id_names}
         self._account_for(sheet, found)
+        self.notes += [n for n in _unused_notes(sheet, roles, found) if n not in self.notes]
         if role == WHOLE and "part" in found:
             self.notes.append(f"The column {sheet.names[found['part']]!r} is kept as the split.")
         return table, sheet.place
@@ -96,8 +98,26 @@ class Reader:
 
     def _account_for(self, sheet: Sheet, found: Mapping[str, int]) -> None:
         self.notes += sheet.notes
-        names = [name or f"column {at}" for at, name in enumerate(sheet.names, 1)]
+        names = _names(sheet)
         self.layout.append(f"{sheet.origin} ({sheet.form})")
         self.layout += [f"  {role}: {names[at]}" for role, at in found.items()]
-        if unused := [name for at, name in enumerate(names) if at not in found.values()]:
+        if unused := _unused(sheet, found):
             self.layout.append(f"  not used: {', '.join(unused)}")
+
+
+def _names(sheet: Sheet) -> list[str]:
+    return [name or f"column {at}" for at, name in enumerate(sheet.names, 1)]
+
+
+def _unused(sheet: Sheet, found: Mapping[str, int]) -> list[str]:
+    return [name for at, name in enumerate(_names(sheet)) if at not in found.values()]
+
+
+def _unused_notes(sheet: Sheet, roles: Roles, found: Mapping[str, int]) -> list[str]:
+    """A label or a time under an unusual name would otherwise be lost in silence."""
+    unused = _unused(sheet, found)
+    return [
+        f"Found no {role} column{effect}. If it is among {listed(unused)}, set data.{role}_column."
+        for role, effect in (("rating", ", so every row counts as positive"), ("time", ""))
+        if unused and role not in found and roles.choice(role) == AUTO
+    ]

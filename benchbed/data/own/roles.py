@@ -17,6 +17,13 @@ def _words(text: str) -> set[str]:
     return set(text.split())
 
 
+def _times(events: str) -> set[str]:
+    """`event_timestamp`, `click_time_ms` and the like."""
+    nouns = _words("timestamp time datetime date ts")
+    units = ("", "sec", "seconds", "ms", "millis", "us", "ns", "utc")
+    return {event + noun + unit for event in events.split(" ") for noun in nouns for unit in units}
+
+
 _USERS = _ids("user customer client member reviewer visitor") | _words("uid")
 _ITEMS = _words("iid asin isbn sku stockcode") | _ids(
     "item movie film product book article song track anime game business venue recipe video news"
@@ -32,10 +39,15 @@ INTERACTIONS: Vocabulary = {
     "rating": (
         _words("rating ratings score stars overall label bookrating userrating myscore"),
         _words("click clicked liked purchased weight count plays playcount"),
+        _words("isclick isclicked clicks ratingvalue reviewscore starrating ispositive"),
+        _words("like islike isliked purchase ispurchase ispurchased isbuy bought converted"),
     ),
     "time": (
         _words("timestamp time datetime ts unixtime unixreviewtime eventtime epoch timestampms"),
+        _times("") - {"date"},
         _words("date createdat ratedat watchedat reviewtime reviewdate invoicedate orderdate"),
+        _times("event click action interaction rating view watch play order purchase transaction"),
+        _times("created creation review request log server unix epoch utc"),
     ),
     "part": (_words("part split"),),
 }
