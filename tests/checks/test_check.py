@@ -90,7 +90,7 @@ def test_settings_reach_the_plugin(cli):
         (["ease", "--kind", "modle"], "Did you mean 'model'"),
         (["ease", "--set", "l3=1"], "Did you mean 'l2'"),
         (["ease", "--set", "data.users=5"], "checked on the demo"),
-        (["demo", "--set", "data.user=5"], "Did you mean 'users'"),
+        (["demo", "--set", "data.user=5"], "Did you mean 'n_users'"),
         (["mine.py"], "mine.py:Damped"),
     ],
 )

@@ -14,7 +14,7 @@ from benchbed.api import TEST, TRAIN, VALID, Split
 from benchbed_plugins.datasets.demo import Demo, Settings
 from benchbed_plugins.protocols.full import FullRanking
 
-SMALL = {"data.users": 80, "data.items": 120}
+SMALL = {"data.n_users": 80, "data.n_items": 120}
 IDS = ["007", "7", "NA", "null", "1e5", "9007199254740993", "张三", "[red]x[/]", "a_b&c%", 'a,"b']
 ODD_IDS = [*IDS, "=1+1", "a\rb", "a\x1b[2Jb"]
 
@@ -27,7 +27,7 @@ class WithAGap(FullRanking):
 
 @pytest.fixture(scope="module")
 def tables():
-    return Demo(Settings(users=80, items=120)).load()
+    return Demo(Settings(n_users=80, n_items=120)).load()
 
 
 @pytest.fixture(scope="module")

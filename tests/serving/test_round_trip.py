@@ -23,7 +23,7 @@ from benchbed.serving.loading import SavedModel
 from benchbed.serving.saving import save_model
 
 CPU = torch.device("cpu")
-SMALL = {"data.users": 60, "data.items": 80}
+SMALL = {"data.n_users": 60, "data.n_items": 80}
 FRESH_PROCESS = """
 import pathlib, benchbed
 for folder in pathlib.Path("saved").iterdir():

@@ -17,8 +17,10 @@ START_OF_2020, YEAR = 1_577_836_800, 365 * 86_400
 
 class Settings(DatasetParams):
     seed: int = setting(0, "Seed of the generator.", ge=0)
-    users: int = setting(500, "Number of users.", ge=1, le=1_000_000)
-    items: int = setting(400, "Number of items; one that nobody picks is left out.", ge=2, le=10**6)
+    n_users: int = setting(500, "Number of users.", ge=1, le=1_000_000)
+    n_items: int = setting(
+        400, "Number of items; one that nobody picks is left out.", ge=2, le=10**6
+    )
     groups: int = setting(8, "Number of taste groups.", ge=1)
     min_items: int = setting(15, "Fewest items that a user has.", ge=1)
     max_items: int = setting(45, "Most items that a user has; at most half of all.", ge=1)
@@ -39,8 +41,8 @@ class Demo(Dataset[Settings]):
         params = self.params
         # The legacy generator's stream is frozen, so the data outlives NumPy's versions.
         random = np.random.RandomState(params.seed % 2**32)
-        user_groups = random.permutation(params.users) % params.groups
-        item_groups = random.permutation(params.items) % params.groups
+        user_groups = random.permutation(params.n_users) % params.groups
+        item_groups = random.permutation(params.n_items) % params.groups
         users, items = self._pick(random, user_groups, item_groups)
         liked = user_groups[users] == item_groups[items]
         interactions = {
@@ -58,18 +60,18 @@ class Demo(Dataset[Settings]):
 
         regions = leaning(tuple(range(10)), user_groups, 0.3)
         people = {
-            "user": np.arange(params.users) + 1,
+            "user": np.arange(params.n_users) + 1,
             "gender": leaning(("F", "M"), user_groups, 0.6),
             "age": leaning(AGES, user_groups, 0.7),
             "occupation": leaning(OCCUPATIONS, user_groups, 0.7),
             "zip": [f"{region}{random.randint(10_000):04}" for region in regions],
         }
         genres = leaning(GENRES, item_groups, 0.9), leaning(GENRES, item_groups, 0.5)
-        words = random.choice(ADJECTIVES, params.items), random.choice(NOUNS, params.items)
+        words = random.choice(ADJECTIVES, params.n_items), random.choice(NOUNS, params.n_items)
         films = {
-            "item": np.arange(params.items) + 1,
+            "item": np.arange(params.n_items) + 1,
             "title": [f"The {first} {second}" for first, second in zip(*words, strict=True)],
-            "year": random.randint(1970, 2020, params.items),
+            "year": random.randint(1970, 2020, params.n_items),
             "categories": list(zip(*genres, strict=True)),
         }
         return Tables(pd.DataFrame(interactions), pd.DataFrame(people), pd.DataFrame(films))
@@ -79,13 +81,15 @@ class Demo(Dataset[Settings]):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each user's items: mostly from their own group, and popular ones first."""
         params = self.params
-        popularity = random.lognormal(0, 0.6, params.items)
-        counts = random.randint(params.min_items, params.max_items + 1, params.users)
-        counts = counts.clip(max=params.items // 2)
+        popularity = random.lognormal(0, 0.6, params.n_items)
+        counts = random.randint(params.min_items, params.max_items + 1, params.n_users)
+        counts = counts.clip(max=params.n_items // 2)
         picks = []
         for group, count in zip(user_groups, counts, strict=True):
             appeal = popularity * np.where(item_groups == group, 8 * params.groups, 1)
             # The first arrivals of a race are a weighted sample without repeats.
-            arrivals = random.standard_exponential(params.items) / appeal
+            arrivals = random.standard_exponential(params.n_items) / appeal
             picks.append(np.argpartition(arrivals, count)[:count].copy())
-        return np.repeat(np.arange(params.users), counts), np.concatenate(list(map(np.sort, picks)))
+        return np.repeat(np.arange(params.n_users), counts), np.concatenate(
+            list(map(np.sort, picks))
+        )

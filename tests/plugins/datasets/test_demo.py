@@ -19,9 +19,9 @@ def test_the_default_demo_suits_both_protocols():
 
 def test_the_seed_and_the_sizes_are_settings():
     assert load("demo").fingerprint == load("demo").fingerprint != load("demo", seed=1).fingerprint
-    small = load("demo", users=30, items=20, min_items=2, max_items=3)
+    small = load("demo", n_users=30, n_items=20, min_items=2, max_items=3)
     assert small.n_users == 30 and set(np.bincount(small.users)) == {2, 3}
-    assert load("demo", users=1, items=2).n_items == 1
+    assert load("demo", n_users=1, n_items=2).n_items == 1
     assert "min_items exceeds max_items" in refusal("demo", min_items=50)
 
 
