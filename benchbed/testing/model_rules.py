@@ -18,6 +18,7 @@ from benchbed.testing.subject import (
     CPU,
     demo_bench,
     demo_data,
+    no_default_device,
     require_agreement,
     run_briefly,
     with_cold_rows,
@@ -195,8 +196,7 @@ def runs_both_protocols(model: ModelSubject) -> None:
 )
 def stays_on_its_device(model: ModelSubject) -> None:
     """It makes no tensor off the chosen device, which would fail on a GPU."""
-    # A tensor made with no device now lands on one that holds no numbers.
-    with torch.device("meta"):
+    with no_default_device(model):
         fit = model.new_fit()
         scores = scores_of(fit, model.users)
         with scoring(fit.model, fit.name, scores.shape[1]) as scorer:

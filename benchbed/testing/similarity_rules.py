@@ -20,6 +20,7 @@ from benchbed.testing.subject import (
     Subject,
     demo_bench,
     demo_data,
+    no_default_device,
     require_agreement,
     run_briefly,
     seed_everything,
@@ -121,7 +122,7 @@ def stays_on_its_device(similarity: SimilaritySubject) -> None:
     if similarity.compares_attributes:
         raise DoesNotApply("Attributes are always compared on the CPU.")
     inputs = similarity.inputs()
-    with torch.device("meta"):
+    with no_default_device(similarity):
         scores = similarity.score(inputs)
     require_agreement(scores, similarity.scores, "when the default device is another")
 

@@ -239,3 +239,15 @@ def test_only_the_broken_rule_is_named(model):
 def test_every_rule_has_a_breaker():
     shown = {rule for expected, _ in BREAKERS.values() for rule in expected}
     assert shown == {rule.name for rule in (*common_rules.RULES, *model_rules.RULES)}
+
+
+def test_a_layer_without_a_device_is_named_as_the_cause():
+    class Homeless(Sound):
+        """Its loss comes from a layer on the default device."""
+
+        def fit(self, data):
+            super().fit(data)
+            yield torch.nn.Embedding(3, 2).weight.sum()
+
+    (verdict,) = broken(Homeless)
+    assert verdict.finding == "A tensor or layer was made without `device=`."
