@@ -3,6 +3,7 @@
 import keyword
 import re
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -41,6 +42,11 @@ class Package:
             raise UserError(f"A {self.kind} called {self.name} is installed. Choose another name.")
         if find_spec(self.module):
             raise UserError(f"A module called {self.module} is installed. Choose another name.")
+        if self.name == "benchbed" or _hidden_by_a_folder(self.name):
+            raise UserError(
+                f"A folder called {self.name} would hide that package from Python. "
+                "Choose another name."
+            )
 
     @property
     def module(self) -> str:
@@ -79,3 +85,9 @@ class Package:
             (folder / target).parent.mkdir(parents=True, exist_ok=True)
             text = _TEMPLATES.get_template(f"{template}.jinja").render(values)
             (folder / target).write_text(text, encoding="utf-8")
+
+
+def _hidden_by_a_folder(name: str) -> bool:
+    """A bare folder loses to a package on the path, but wins over an editable install's hook."""
+    spec = find_spec(name)
+    return bool(spec and spec.has_location and not PathFinder.find_spec(name))

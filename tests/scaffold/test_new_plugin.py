@@ -45,6 +45,7 @@ def test_a_name_that_python_uses_still_works(cli, name):
         ("model", "[red]x[/]", "'[red]x[/]' cannot"),
         ("model", "1st", "a letter first"),
         ("model", "x" * 300, "up to 40"),
+        ("model", "benchbed", "would hide that package"),
         ("model", "ease", "is installed"),
         ("model", "plugins", "benchbed_plugins is installed"),
     ],
