@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Any, TypeVar
 
-from benchbed.results.record import Record
+from benchbed.results.record import Origin, Record
 
 T = TypeVar("T")
 
@@ -58,6 +58,8 @@ class Row(Runs):
     tried: int
     candidates: tuple[Runs, ...]
     """All that competed for the row, the chosen runs included."""
+    outdated: bool = False
+    """Whether the board has a later run of the model or similarity, with other code."""
 
     @property
     def tuned(self) -> bool:
@@ -69,14 +71,20 @@ class Row(Runs):
         return self.first.model + (f" ({similarity})" if similarity else "")
 
     @property
+    def title(self) -> str:
+        return self.name + " [earlier code]" * self.outdated
+
+    @property
     def label(self) -> str:
-        return self.name + ("" if self.tuned else ", untuned")
+        return self.title + ("" if self.tuned else ", untuned")
 
 
 def choose_rows(records: Sequence[Record]) -> list[Row]:
     """The rows of one board's records, which come oldest first."""
     rivals = group_by(records, lambda r: (r.model, r.similarity, r.search is None))
-    return [_choose(group) for group in rivals]
+    models = {record.model: _version(record.plugin) for record in records}
+    similarities = {record.similarity: _version(record.similarity_plugin) for record in records}
+    return [_choose(g, (models[g[0].model], similarities[g[0].similarity])) for g in rivals]
 
 
 def group_by(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -91,15 +99,26 @@ def canonical(*values: Any) -> str:
     return json.dumps(values, sort_keys=True)
 
 
-def _choose(records: list[Record]) -> Row:
+def _version(origin: Origin | None) -> Hashable:
+    return origin and (origin.distribution, origin.version, origin.hash)
+
+
+def _code(record: Record) -> Hashable:
+    return _version(record.plugin), _version(record.similarity_plugin)
+
+
+def _choose(records: list[Record], newest: Hashable) -> Row:
+    """Only one code competes: the newest, or else the last that this row has."""
+    code = newest if newest in map(_code, records) else _code(records[-1])
+    records = [record for record in records if _code(record) == code]
     by_settings = group_by(records, lambda r: canonical(r.params, r.similarity_params))
     candidates = tuple(
         _latest_of_each_seed(same)
         for group in by_settings
-        for same in group_by(group, lambda r: (r.plugin, r.similarity_plugin, r.metric, _trials(r)))
+        for same in group_by(group, lambda r: (r.metric, _trials(r)))
     )
     best = max(candidates, key=lambda c: (_trials(c.first), c.valid, len(c.records)))
-    return Row(best.records, _trials(best.first) or len(by_settings), candidates)
+    return Row(best.records, _trials(best.first) or len(by_settings), candidates, code != newest)
 
 
 def _latest_of_each_seed(records: list[Record]) -> Runs:

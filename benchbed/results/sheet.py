@@ -59,7 +59,7 @@ def make_sheet(standings: Standings) -> Sheet:
     for header, stage in (("Train", "train"), ("Rank", "evaluate")):
         columns[header] = [time_cell(row, stage) for row in rows]
     lines = [
-        Line(one_line(row.name), row.tuned, list(cells))
+        Line(one_line(row.title), row.tuned, list(cells))
         for row, *cells in zip(rows, *columns.values(), strict=True)
     ]
     notes = _notes(standings, seeds, {line.cells[0].mark for line in lines})
@@ -124,8 +124,14 @@ def _notes(standings: Standings, seeds: set[int], marks: set[str]) -> list[str]:
         notes.append(f"{TIE} Not significantly different from the leader ({test}).")
     elif len(standings.rows) > 1 and UNTESTED not in marks:
         notes.append(f"Every other row differs from the leader ({test}).")
-    if UNTESTED in marks:
+    if UNTESTED in marks and standings.is_overall:
+        notes.append(
+            f"{UNTESTED} Not tested: {one_line(standings.metric)} is not a per-user metric."
+        )
+    elif UNTESTED in marks:
         notes.append(f"{UNTESTED} Not tested against the leader, for want of per-user results.")
+    if any(row.outdated for row in standings.rows):
+        notes.append("Earlier code: the plugin has changed since. Run or tune it again.")
     if len({machine(record) for row in standings.rows for record in row.records}) > 1:
         notes.append("The times come from different hardware.")
     return notes

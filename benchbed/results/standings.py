@@ -30,6 +30,14 @@ class Standings:
         headline = [name for name in self.board.sample.headline if name in shared]
         return list(dict.fromkeys([self.metric, *headline]))
 
+    @property
+    def is_overall(self) -> bool:
+        """Whether the metric, like coverage, is not a mean over users."""
+        try:
+            return user_scores(self.board.out, self.rows[0], self.metric) is None
+        except UserError:
+            return False
+
     def ties_with_leader(self, row: Row) -> bool | None:
         """Whether the row does not differ significantly from the leader; None if untested."""
         p = self.p_values.get(row)

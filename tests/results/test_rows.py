@@ -46,12 +46,11 @@ def test_each_seed_counts_once_by_its_latest_run(add, rows):
 @pytest.mark.parametrize(
     "difference",
     [
-        {"plugin": {"distribution": "benchbed", "version": "9"}},
         {"similarity_params": {"shrink": 5}},
         {"metric": "recall@20"},
     ],
 )
-def test_seeds_of_other_code_or_settings_are_not_averaged(add, rows, difference):
+def test_seeds_of_other_settings_are_not_averaged(add, rows, difference):
     add("m", 0.2, valid=0.5)
     add("m", 0.8, seed=1, **difference)
     (row,) = rows()
@@ -63,3 +62,32 @@ def test_each_similarity_has_a_row(add, rows):
     add("knn", 0.2, similarity="cosine")
     add("knn", 0.3, similarity="jaccard")
     assert [row["similarity"] for row in rows()] == ["jaccard", "cosine"]
+
+
+@pytest.mark.parametrize("part", ["plugin", "similarity_plugin"])
+def test_only_the_newest_code_competes_and_older_rows_are_marked(add, rows, cli, part):
+    old, new = ({"similarity": "s", part: {"file": "m.py", "hash": code}} for code in "ab")
+    add("m", 0.8, valid=0.9, **old)
+    add("m", 0.9, valid=0.9, trials=50, **old)
+    add("m", 0.2, valid=0.1, seed=1, **new)
+
+    def shown():
+        return [(r["tuned"], round(r["ndcg@20"], 2), r["earlier_code"]) for r in rows()]
+
+    assert shown() == [(True, 0.9, True), (False, 0.2, False)]
+    for form in ("table", "md", "latex"):
+        assert "earlier code" in cli("leaderboard", "--format", form).out
+    add("m", 0.3, valid=0.1, trials=4, **new)
+    assert shown() == [(True, 0.3, False), (False, 0.2, False)]
+
+
+def test_json_is_short_for_its_format(add, cli):
+    add("m")
+    assert cli("leaderboard", "--json").out == cli("leaderboard", "--format", "json").out
+    assert cli("leaderboard", "--json", "--format", "csv").status == 2
+
+
+def test_a_metric_that_is_not_per_user_is_called_so(add, cli):
+    for model in "ab":
+        add(model, test={"ndcg@20": 0.3, "recall@20": 0.7, "coverage@20": 0.5})
+    assert "not a per-user metric" in cli("leaderboard", "--metric", "coverage@20").out

@@ -71,8 +71,8 @@ def _compare_on(board: Board, a: str, b: str, dataset: str, metric: str | None) 
 
 def _best_row(board: Board, text: str) -> Row:
     rows = rows_named(board, text)
-    best = max(rows, key=lambda row: (row.tuned, row.valid))
-    if len({row.name for row in rows}) > 1:
+    best = max(rows, key=lambda row: (not row.outdated, row.tuned, row.valid))
+    if len({row.title for row in rows}) > 1:
         say(f"{text} fits {len(rows)} rows; using {best.label}, chosen on validation.", "dim")
     return best
 

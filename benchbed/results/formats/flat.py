@@ -24,7 +24,10 @@ def as_json(ranked: Sequence[Standings]) -> str:
 def as_csv(ranked: Sequence[Standings]) -> str:
     entries = list(_entries(ranked))
     columns = dict.fromkeys(name for entry in entries for name in entry)
-    rows = [list(columns), *([entry.get(name) for name in columns] for entry in entries)]
+    rows: list[list[Any]] = [
+        list(columns),
+        *([entry.get(name) for name in columns] for entry in entries),
+    ]
     cells, text = [list(map(_csv_field, row)) for row in rows], io.StringIO()
     csv.writer(text, lineterminator=line_ending(chain(*cells))).writerows(cells)
     return text.getvalue()
@@ -71,6 +74,7 @@ def _entries(ranked: Sequence[Standings]) -> Iterator[dict[str, Any]]:
             yield entry | {
                 "settings": row.settings,
                 "code": release(first.plugin),
+                "earlier_code": row.outdated,
                 "refit": first.refit,
                 "fingerprint": first.data.fingerprint,
                 "records": [record.id for record in row.records],

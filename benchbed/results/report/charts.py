@@ -144,7 +144,7 @@ class _Plan:
         self, row: Row, x: Sequence[Any], y: Sequence[float], spread: Sequence[float | None] = ()
     ) -> Series:
         any_tuned = any(other.tuned for other in self.rows)
-        return Series(row.label if any_tuned else row.name, self.rows.index(row), x, y, spread)
+        return Series(row.label if any_tuned else row.title, self.rows.index(row), x, y, spread)
 
     def _scores(self, row: Row, x: Sequence[Any], points: Sequence[tuple[Runs, str]]) -> Series:
         means = [runs.mean(metric) for runs, metric in points]

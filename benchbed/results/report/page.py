@@ -91,4 +91,4 @@ def _times(row: Row) -> Line:
     epochs = [record.best_epoch for record in row.records if record.best_epoch]
     count = Cell(f"{fmean(epochs):.0f}", fmean(epochs)) if epochs else Cell("–")
     cells = [time_cell(row, "epoch"), count, time_cell(row, "train"), time_cell(row, "evaluate")]
-    return Line(one_line(row.name), row.tuned, cells)
+    return Line(one_line(row.title), row.tuned, cells)
