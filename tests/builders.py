@@ -10,8 +10,8 @@ from benchbed.api import DatasetParams, Model, Tables, TrainSet
 from benchbed.data.prepare import prepare
 from benchbed.evaluation.scorer import scoring
 from benchbed.experiment.fitting import fitting
-from benchbed.experiment.planning import resolve_all
 from benchbed.experiment.recipe import combine, make_recipe
+from benchbed.experiment.selection import resolve_all
 
 CPU = torch.device("cpu")
 

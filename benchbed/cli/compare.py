@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from benchbed.cli.options import DEFAULT_OUT, BoardMetric, BoardProtocols, Out, comma_list
+from benchbed.cli.output import reserved_stdout
 from benchbed.terminal import stdout
 
 
@@ -20,7 +21,10 @@ def compare(
     """Test the difference between two models, overall and in groups of users."""
     from benchbed.results.compare import comparison, display
 
-    found = comparison.compare(a, b, dataset, comma_list(protocol or ""), metric, out.expanduser())
+    with reserved_stdout():
+        found = comparison.compare(
+            a, b, dataset, comma_list(protocol or ""), metric, out.expanduser()
+        )
     for index, one in enumerate(found):
         if json:
             typer.echo(display.as_json_line(one))

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from benchbed.cli.options import key_values
+from benchbed.cli.output import reserved_stdout
 from benchbed.terminal import plain, stdout
 
 
@@ -25,8 +26,9 @@ def data(
     from benchbed.data.overview import overview
 
     settings = key_values(text.removeprefix("data.") for text in assignments or ())
-    source = resolve_dataset(dataset, settings)
-    facts = {"dataset": source.name} | overview(source.load())
+    with reserved_stdout():
+        source = resolve_dataset(dataset, settings)
+        facts = {"dataset": source.name} | overview(source.load())
     if as_json:
         print(json.dumps(facts))
         return

@@ -10,8 +10,10 @@ from benchbed.cli.options import (
     BoardDatasets,
     BoardMetric,
     BoardProtocols,
+    JsonFormat,
     Out,
     comma_list,
+    require_json_format,
 )
 
 
@@ -27,10 +29,14 @@ def leaderboard(
     dataset: BoardDatasets = None,
     protocol: BoardProtocols = None,
     format: Annotated[Format, typer.Option(help="How to print the boards.")] = Format.table,
+    json: JsonFormat = False,
     metric: BoardMetric = None,
     out: Out = DEFAULT_OUT,
 ) -> None:
     """Print the boards of the stored records, and bring their files up to date."""
+    if json:
+        require_json_format(None if format is Format.table else format)
+        format = Format.json
     from benchbed.results.formats import flat, latex, markdown, table
     from benchbed.results.publish import republish
 

@@ -17,6 +17,7 @@ Seeds = Annotated[int, typer.Option(min=1, metavar="N", help="Test with seeds 0 
 Json = Annotated[
     bool, typer.Option("--json", help="Print one record a line on stdout, and nothing else.")
 ]
+JsonFormat = Annotated[bool, typer.Option("--json", help="The same as --format json.")]
 Set = Annotated[
     list[str] | None,
     typer.Option(
@@ -45,6 +46,11 @@ def key_values(texts: Iterable[str] | None, option: str = "--set") -> dict[str, 
         if pairs.setdefault(key.strip(), value) != value:
             raise UserError(f"{option} gives {key.strip()} twice.")
     return pairs
+
+
+def require_json_format(form: str | None) -> None:
+    if form not in (None, "json"):
+        raise UserError(f"Choose either --json or --format {form}.")
 
 
 def comma_list(text: str) -> list[str]:

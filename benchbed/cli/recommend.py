@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from benchbed.cli.options import Device
-from benchbed.errors import UserError, unknown_name
+from benchbed.cli.options import Device, JsonFormat, require_json_format
+from benchbed.cli.output import reserved_stdout
+from benchbed.errors import unknown_name
 
 _FORMATS = ("table", "csv", "json")
 _Code = Annotated[
@@ -27,7 +28,7 @@ def recommend(
             "--format", metavar="NAME", help="table (with --user), csv (without), or json."
         ),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+    json: JsonFormat = False,
     device: Device = "auto",
     model: _Code = None,
     similarity: _Code = None,
@@ -35,11 +36,12 @@ def recommend(
     """Print the best items that users have not seen, from a saved model."""
     if form not in (None, *_FORMATS):
         raise unknown_name("format", str(form), _FORMATS)
-    if json and form not in (None, "json"):
-        raise UserError(f"Choose either --json or --format {form}.")
+    if json:
+        require_json_format(form)
     from benchbed.serving import printing, recommending
 
-    rows = recommending.recommend(
-        folder, users or None, k, device=device, model=model, similarity=similarity
-    )
+    with reserved_stdout():
+        rows = recommending.recommend(
+            folder, users or None, k, device=device, model=model, similarity=similarity
+        )
     printing.PRINTERS["json" if json else form or ("table" if users else "csv")](rows)

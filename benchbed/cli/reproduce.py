@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from benchbed.cli.options import Device, Json, Set, key_values
+from benchbed.cli.options import DEFAULT_OUT, Device, Json, Out, Set, key_values
+from benchbed.cli.output import reserved_stdout
 from benchbed.errors import BenchbedError
 
 Code = Annotated[
@@ -14,7 +15,7 @@ Code = Annotated[
 
 
 def reproduce(
-    record: Annotated[Path, typer.Argument(help="A record's JSON file, under OUT/runs.")],
+    record: Annotated[Path, typer.Argument(help="A record's JSON file, or its id in OUT/runs.")],
     dataset: Annotated[
         str | None, typer.Option(metavar="PATH", help="The data, if it is your own.")
     ] = None,
@@ -27,24 +28,26 @@ def reproduce(
         typer.Option(min=0, metavar="X", help="The largest difference allowed in any metric."),
     ] = None,
     device: Device = "auto",
+    out: Out = DEFAULT_OUT,
     json: Json = False,
 ) -> None:
     """Run a record again, and show how its figures, versions and data differ."""
     values = key_values(settings)
     from benchbed.experiment import reproduce
 
-    found = reproduce.reproduce(
-        record,
-        dataset=dataset,
-        model=model,
-        similarity=similarity,
-        protocol=protocol,
-        settings=values,
-        tolerance=tolerance,
-        device=device,
-        show=not json,
-    )
-    if json:
-        typer.echo(found.repeated.model_dump_json())
+    with reserved_stdout(json) as emit:
+        found = reproduce.reproduce(
+            record,
+            dataset=dataset,
+            model=model,
+            similarity=similarity,
+            protocol=protocol,
+            settings=values,
+            tolerance=tolerance,
+            device=device,
+            out=out,
+            show=not json,
+        )
+        emit(found.repeated.model_dump_json())
     if not found.agrees:
         raise BenchbedError(found.verdict)

@@ -6,10 +6,13 @@ from typing import Annotated
 import typer
 
 from benchbed.cli.options import DEFAULT_OUT, Device, Json, Out, Seeds, Set, comma_list, key_values
+from benchbed.cli.output import reserved_stdout
 
 
 def run(
-    models: Annotated[str, typer.Argument(help="Names or file.py:Class, with commas between.")],
+    models: Annotated[
+        str, typer.Argument(help="Names or file.py:Class, with commas between; or all.")
+    ],
     dataset: Annotated[str, typer.Argument(help="A name, or the path of your own data.")],
     protocol: Annotated[str, typer.Option(metavar="NAMES", help="full, loo99, or both.")] = "full",
     similarity: Annotated[
@@ -38,19 +41,20 @@ def run(
     swept = {key: comma_list(text) for key, text in key_values(sweep, "--sweep").items()}
     from benchbed.experiment import runs
 
-    runs.run(
-        models,
-        dataset,
-        protocol=protocol,
-        similarity=similarity,
-        preset=preset,
-        settings=values,
-        sweep=swept,
-        seeds=seeds,
-        refit=refit,
-        device=device,
-        out=out,
-        save=save,
-        show=not json,
-        on_record=lambda record: typer.echo(record.model_dump_json()) if json else None,
-    )
+    with reserved_stdout(json) as emit:
+        runs.run(
+            models,
+            dataset,
+            protocol=protocol,
+            similarity=similarity,
+            preset=preset,
+            settings=values,
+            sweep=swept,
+            seeds=seeds,
+            refit=refit,
+            device=device,
+            out=out,
+            save=save,
+            show=not json,
+            on_record=lambda record: emit(record.model_dump_json()),
+        )

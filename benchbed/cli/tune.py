@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from benchbed.cli.options import DEFAULT_OUT, Device, Json, Out, Seeds, Set, key_values
+from benchbed.cli.output import reserved_stdout
 
 
 def tune(
@@ -44,21 +45,22 @@ def tune(
     values = key_values(settings)
     from benchbed.experiment.search import tuning
 
-    tuning.tune(
-        models,
-        datasets,
-        trials=trials,
-        protocol=protocol,
-        similarity=similarity,
-        metric=metric,
-        settings=values,
-        seeds=seeds,
-        timeout=timeout,
-        workers=workers,
-        scheduler=scheduler,
-        dry_run=dry_run,
-        device=device,
-        out=out,
-        show=not json,
-        on_record=lambda record: typer.echo(record.model_dump_json()) if json else None,
-    )
+    with reserved_stdout(json) as emit:
+        tuning.tune(
+            models,
+            datasets,
+            trials=trials,
+            protocol=protocol,
+            similarity=similarity,
+            metric=metric,
+            settings=values,
+            seeds=seeds,
+            timeout=timeout,
+            workers=workers,
+            scheduler=scheduler,
+            dry_run=dry_run,
+            device=device,
+            out=out,
+            show=not json,
+            on_record=lambda record: emit(record.model_dump_json()),
+        )

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from benchbed import registry
+from benchbed.data.own.settings import OwnParams
 from benchbed.errors import UserError, unknown_name
 from benchbed.experiment.settings_types import settings_type
 from benchbed.registry import Entry
@@ -52,8 +54,10 @@ def _owners(scope: str, name: str, plugins: Sequence[Entry]) -> list[Entry]:
         addressed = [known[scope.lower()]]
     owners = [entry for entry in addressed if name in settings_type(entry).model_fields]
     if not owners:
-        if not scope and name in ("min_rating", "k_core"):
-            raise UserError(f"{name} is a setting of the dataset. Did you mean 'data.{name}'?")
+        if homes := [home for home in _scopes_with(name, plugins) if home != scope]:
+            whose = " or the ".join("dataset" if home == "data" else home for home in homes)
+            keys = " or ".join(f"'{home}.{name}'" for home in homes)
+            raise UserError(f"{name} is a setting of the {whose}. Did you mean {keys}?")
         fields = {field for entry in addressed for field in settings_type(entry).model_fields}
         raise unknown_name(
             f"{addressed[0].name if len(addressed) == 1 else kind} setting", name, fields
@@ -63,3 +67,13 @@ def _owners(scope: str, name: str, plugins: Sequence[Entry]) -> list[Entry]:
             f"With several models, say whose {name} it is, as in {owners[0].name}.{name}."
         )
     return owners
+
+
+def _scopes_with(name: str, plugins: Sequence[Entry]) -> list[str]:
+    """Where a setting of this name exists, other than in a model."""
+    installed = (found for kind in ("dataset", "similarity") for _, found in registry.survey(kind))
+    entries = [*plugins, *(found for found in installed if isinstance(found, Entry))]
+    kinds = {entry.kind for entry in entries if name in settings_type(entry).model_fields}
+    if "dataset" in kinds or name in OwnParams.model_fields:
+        kinds.add("data")
+    return [scope for scope in _SCOPES if scope in kinds]

@@ -1,35 +1,25 @@
 """From the names and settings that a user gave, to jobs. All is checked before any work starts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import nullcontext
 from itertools import product
-from pathlib import Path
 from typing import Any
 
-from benchbed import registry
 from benchbed.data.loading import DataSource, resolve_dataset
 from benchbed.errors import UserError, unknown_name
 from benchbed.experiment.assignments import assign
 from benchbed.experiment.bench import Bench, make_bench
 from benchbed.experiment.loop import Job
-from benchbed.experiment.recipe import combine, make_recipe
+from benchbed.experiment.recipe import combine, fitting_similarities, make_recipe
+from benchbed.experiment.selection import (
+    Names,
+    Selection,
+    is_all,
+    refuse_dataset_as_model,
+    resolve_all,
+)
 from benchbed.ops.device import choose_device
 from benchbed.registry import Entry
-
-Names = str | type | Iterable[str | type] | None
-"""Plugins: a comma list, a class, or a list of names and classes."""
-
-
-def resolve_all(kind: str, wanted: Names) -> list[Entry]:
-    """The named plugins, each once."""
-    if isinstance(wanted, str):
-        wanted = [name.strip() for name in wanted.split(",") if name.strip()]
-    listed = [wanted] if isinstance(wanted, type | Path) else list(wanted or ())
-    entries: dict[str, Entry] = {}
-    for name in listed:
-        entry = registry.resolve(kind, name if isinstance(name, type) else str(name))
-        if entries.setdefault(entry.name, entry).cls is not entry.cls:
-            raise UserError(f"Two {kind} classes are called {entry.name}. Rename one.")
-    return list(entries.values())
 
 
 def plan_jobs(
@@ -42,13 +32,18 @@ def plan_jobs(
     sweep: Mapping[str, Sequence[Any]],
     seeds: int,
     device: str,
+    selection: Selection | None = None,
 ) -> list[Job]:
-    entries, protocols = resolve_all("model", models), resolve_all("protocol", protocol)
-    if not entries or not protocols:
-        raise UserError("Name at least one model and one protocol. `benchbed list` shows them.")
+    """With `all` for the models, those that do not fit are left out, and noted in `selection`."""
+    selection = selection or Selection()
+    refuse_dataset_as_model(models, "run")
+    entries, protocols = selection.choose("model", models), selection.choose("protocol", protocol)
     if seeds < 1:
         raise UserError("--seeds must be at least 1.")
-    combinations = combine(entries, resolve_all("similarity", similarity))
+    similarities = resolve_all("similarity", similarity)
+    if is_all(models):
+        entries = _with_a_similarity(entries, similarities, selection)
+    combinations = combine(entries, similarities)
     presets = {name for entry in entries for name in entry.cls.presets}
     if preset is not None and preset not in presets:
         raise unknown_name(f"preset for {', '.join(e.name for e in entries)}:", preset, presets)
@@ -66,13 +61,31 @@ def plan_jobs(
             benches[where] = make_bench(sources[repr(point.data)], entry, point.of(entry))
         bench = benches[where]
         data = bench.split.valid.fitted
-        combination.require_fit(data, bench.dataset)
+        of_model = point.of(combination.model)
         of_similarity = point.of(combination.similarity) if combination.similarity else {}
-        recipe = make_recipe(combination, data, point.of(combination.model), of_similarity, preset)
-        for seed in range(seeds):
-            # Sweeping one model's setting does not repeat the others.
-            jobs[repr((where, recipe, seed))] = Job(bench, recipe, chosen, seed)
+        with selection.skipping(str(combination), False) if is_all(models) else nullcontext():
+            combination.require_fit(data, bench.dataset)
+            recipe = make_recipe(combination, data, of_model, of_similarity, preset)
+            for seed in range(seeds):
+                # Sweeping one model's setting does not repeat the others.
+                jobs[repr((where, recipe, seed))] = Job(bench, recipe, chosen, seed)
+    if not jobs:
+        raise UserError("\n".join(["There is nothing to run.", *selection.skipped]))
     return list(jobs.values())
+
+
+def _with_a_similarity(
+    models: Sequence[Entry], similarities: Sequence[Entry], selection: Selection
+) -> list[Entry]:
+    """The models that have a similarity, or take none."""
+    ready = []
+    for model in models:
+        lacks_default = model.cls.similarity_kind and not model.cls.default_similarity
+        if lacks_default and not fitting_similarities(model, similarities):
+            selection.skip(model.name, "Name a --similarity that fits.")
+        else:
+            ready.append(model)
+    return ready
 
 
 def _sweep_points(
@@ -81,6 +94,6 @@ def _sweep_points(
     for key, values in sweep.items():
         if key in settings:
             raise UserError(f"{key} is both set and swept.")
-        if isinstance(values, str) or not len(values):
+        if isinstance(values, str) or not isinstance(values, Collection) or not len(values):
             raise UserError(f"The sweep of {key} needs a list of values.")
     return [{**settings, **dict(zip(sweep, p, strict=True))} for p in product(*sweep.values())]

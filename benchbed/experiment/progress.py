@@ -1,11 +1,13 @@
 """What a run shows on stderr while it works."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from benchbed.experiment.loop import Job, Step, Watcher
+from benchbed.results.record import Record
+from benchbed.settings import spell
 from benchbed.terminal import plain, stderr
 
 
@@ -36,3 +38,21 @@ def progress_bar(job: Job, shown: bool = True) -> Iterator[Watcher]:
 
     with progress:
         yield watch
+
+
+def result_line(title: str, record: Record, seeds: int, sweep: Iterable[str] = ()) -> str:
+    """This run's own figures: a board shows only the best settings of each model."""
+    values = {
+        "data": record.dataset_params,
+        "protocol": record.protocol_params,
+        "similarity": record.similarity_params or {},
+    }
+    words = [title]
+    for key in sweep:
+        scope, _, name = key.rpartition(".")
+        if name in (owner := values.get(scope, record.params)):
+            words.append(f"{name}={spell(owner[name])}")
+    words += [f"seed {record.seed}"] * (seeds > 1)
+    tested = "  ".join(f"{name} {record.test[name]:.4f}" for name in record.headline[:2])
+    valid = f"valid {record.metric} {record.valid[record.metric]:.4f}"
+    return f"{' '.join(words)}: test {tested}  ({valid})"

@@ -18,7 +18,7 @@ from benchbed.experiment.recipe import combine, make_recipe
 from benchbed.experiment.recording import make_record
 from benchbed.ops.device import choose_device
 from benchbed.results.record import Origin, Record
-from benchbed.results.store import read_record
+from benchbed.results.store import read_record, record_file
 from benchbed.terminal import plain, stdout
 
 
@@ -90,6 +90,7 @@ def reproduce(
     tolerance: float | None = None,
     device: str = "auto",
     progress: bool = True,
+    out: str | Path = "leaderboards",
     show: bool = False,
 ) -> Reproduction:
     """Run a record again, and compare. Nothing is stored.
@@ -98,7 +99,7 @@ def reproduce(
     `data.` keys only, for attribute files that have moved.
     """
     if not isinstance(record, Record):
-        record = read_record(Path(record).expanduser())
+        record = read_record(record_file(Path(out).expanduser(), Path(record).expanduser()))
     chosen = choose_device(device)
     if record.similarity is None and similarity is not None:
         raise UserError(f"{record.model} was run with no similarity.")

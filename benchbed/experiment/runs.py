@@ -7,15 +7,15 @@ from typing import Any
 
 from benchbed.errors import BenchbedError, UserError
 from benchbed.experiment.loop import Job, Outcome, run_job
-from benchbed.experiment.planning import Names, plan_jobs
-from benchbed.experiment.progress import progress_bar
+from benchbed.experiment.planning import plan_jobs
+from benchbed.experiment.progress import progress_bar, result_line
 from benchbed.experiment.recording import make_record, per_user_results
+from benchbed.experiment.selection import Names, Selection
 from benchbed.results.publish import publish
 from benchbed.results.record import Record
 from benchbed.results.store import save_record
 from benchbed.serving.folder import require_replaceable
 from benchbed.serving.saving import save_model
-from benchbed.settings import spell
 from benchbed.terminal import say
 
 
@@ -39,6 +39,7 @@ def run(
 ) -> list[Record]:
     """Run each model on a dataset (a name, a path or a DataFrame), and return the records.
 
+    `models` may be `all`, which skips those that do not fit the data.
     `settings` and `sweep` take the keys of `--set`. `save` is a folder for the fitted model, which
     `recommend` opens. `progress` reports on stderr, and `show` prints the boards. If a model
     fails, the others still run, and then its error is raised.
@@ -49,8 +50,18 @@ def run(
         save = Path(save).expanduser()
         _require_folder(save, f"Cannot save the model in {save}")
         require_replaceable(save)
+    selection = Selection()
     jobs = plan_jobs(
-        models, dataset, protocol, similarity, preset, settings or {}, sweep or {}, seeds, device
+        models,
+        dataset,
+        protocol,
+        similarity,
+        preset,
+        settings or {},
+        sweep or {},
+        seeds,
+        device,
+        selection,
     )
     if save and len(jobs) > 1:
         raise UserError(
@@ -58,6 +69,8 @@ def run(
             "Name one model, similarity and protocol, with no --sweep or --seeds."
         )
     if progress:
+        for line in selection.skip_lines():
+            say(line, "yellow")
         for note in dict.fromkeys(note for job in jobs for note in _notes(job, preset)):
             say(note, "dim")
     records: list[Record] = []
@@ -68,7 +81,7 @@ def run(
         records.append(record)
         on_record(record)
         if progress:
-            say(_summary(record, job, sweep or {}, seeds))
+            say(result_line(str(job.recipe.combination), record, seeds, sweep or ()))
         if save:
             save_model(save, outcome, record, dataset)
             if progress:
@@ -81,7 +94,7 @@ def run(
             except BenchbedError as error:
                 failures.append(error)
     finally:
-        publish(out, records, show)
+        publish(out, records, show, progress)
     if failures:
         failures[0].args = ("\n".join(dict.fromkeys(map(str, failures))),)
         raise failures[0]
@@ -112,21 +125,3 @@ def _notes(job: Job, preset: str | None) -> list[str]:
     if preset and not job.recipe.preset:
         notes.append(f"{job.recipe.combination.model.name} has no {preset} preset: using defaults.")
     return notes
-
-
-def _summary(record: Record, job: Job, sweep: Mapping[str, Any], seeds: int) -> str:
-    """This run's own figures: a board shows only the best settings of each model."""
-    values = {
-        "data": record.dataset_params,
-        "protocol": record.protocol_params,
-        "similarity": record.similarity_params or {},
-    }
-    words = [str(job.recipe.combination)]
-    for key in sweep:
-        scope, _, name = key.rpartition(".")
-        if name in (owner := values.get(scope, record.params)):
-            words.append(f"{name}={spell(owner[name])}")
-    words += [f"seed {record.seed}"] * (seeds > 1)
-    tested = "  ".join(f"{name} {record.test[name]:.4f}" for name in record.headline[:2])
-    valid = f"valid {record.metric} {record.valid[record.metric]:.4f}"
-    return f"{' '.join(words)}: test {tested}  ({valid})"

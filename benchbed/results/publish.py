@@ -17,16 +17,19 @@ from benchbed.results.standings import Standings, by_name, rank
 from benchbed.terminal import say
 
 
-def publish(out: Path, records: Sequence[Record], show: bool) -> None:
-    """Rewrite the board of each of `records` under `out`, and print it if `show`."""
+def publish(
+    out: Path, records: Sequence[Record], show: bool, notes: bool = True
+) -> list[Standings]:
+    """Rewrite and return the boards of `records` under `out`, and print them if `show`."""
     if not records:
-        return
+        return []
     keys = set(map(board_key, records))
     with _lock(out):
         ranked = [rank(board) for board in load_boards(out) if board_key(board.sample) in keys]
-        _write_boards(ranked)
+        _write_boards(ranked, notes)
     if show:
         print_boards(ranked)
+    return ranked
 
 
 def republish(
@@ -47,17 +50,17 @@ def _lock(out: Path) -> FileLock:
     return FileLock(out / "runs" / ".benchbed.lock")
 
 
-def _write_boards(ranked: Iterable[Standings]) -> None:
+def _write_boards(ranked: Iterable[Standings], notes: bool = True) -> None:
     for standings in ranked:
         board = standings.board
         mark = f"<!-- benchbed board {board.id}: derived from runs/, so edits here are lost. -->"
         content = f"{mark}\n\n{as_markdown(standings)}".encode()
-        path = _file_of(board, mark)
+        path = _file_of(board, mark, notes)
         if path and not (path.exists() and path.read_bytes() == content):
             write_atomically(path, content)
 
 
-def _file_of(board: Board, mark: str) -> Path | None:
+def _file_of(board: Board, mark: str, notes: bool) -> Path | None:
     """The plain name belongs to whoever took it first: this board, another, or the user."""
     usual, spare = (board.out / f"{stem}.md" for stem in (board.name, board.long_name))
     if carries(spare, mark):
@@ -65,7 +68,10 @@ def _file_of(board: Board, mark: str) -> Path | None:
     if may_write(usual, mark):
         return usual
     if may_write(spare, mark):
-        say(f"{usual} is another board, or a file of yours. This board is in {spare}.", "yellow")
+        if notes:
+            say(
+                f"{usual} is another board, or a file of yours. This board is in {spare}.", "yellow"
+            )
         return spare
     say(f"This board is not written: {usual} and {spare} are other files.", "yellow")
     return None

@@ -27,6 +27,13 @@ def save_record(out: Path, record: Record, per_user: dict[str, Any]) -> Path:
     return path
 
 
+def record_file(out: Path, given: Path) -> Path:
+    """The file that a path, or a record's id, stands for."""
+    if given.exists() or len(given.parts) != 1:
+        return given
+    return out / "runs" / f"{given.name.removesuffix('.json')}.json"
+
+
 def read_record(path: Path) -> Record:
     """The record in a file. One that is missing, damaged or of a newer format is refused."""
     try:

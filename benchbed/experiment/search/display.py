@@ -8,10 +8,15 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.table import Table
 
+from benchbed.experiment.progress import result_line
 from benchbed.experiment.search.clock import Deadline, spell_duration
 from benchbed.experiment.search.course import Course
 from benchbed.experiment.search.entrant import Entrant
 from benchbed.experiment.search.plan import Plan
+from benchbed.results.board import board_key
+from benchbed.results.record import Record
+from benchbed.results.standings import Standings
+from benchbed.results.wording import counted
 from benchbed.terminal import plain, say, stderr
 
 _LOG_SECONDS = 60
@@ -20,11 +25,13 @@ _LOG_SECONDS = 60
 def show_plan(plan: Plan, trials: int, console: Console) -> None:
     for stage in plan.stages:
         bench, total = stage[0].bench, sum(entrant.budget(trials) for entrant in stage)
-        title = f"{bench.dataset}: {bench.data.interactions:,} interactions, {total:,} trials"
+        title = (
+            f"{bench.dataset}: {bench.data.interactions:,} interactions, {counted(total, 'trial')}"
+        )
         console.print(plain(title, "bold"), soft_wrap=True)
         console.print(_grid({entrant: str(entrant.budget(trials)) for entrant in stage}))
-    for reason, names in plan.skipped.items():
-        console.print(plain(f"Skipped {', '.join(names)}: {reason}", "yellow"), soft_wrap=True)
+    for line in plan.skip_lines():
+        console.print(plain(line, "yellow"), soft_wrap=True)
 
 
 def _grid(cells: Mapping[Entrant, str], rows: slice = slice(None)) -> Table:
@@ -48,7 +55,7 @@ class _Progress:
     def count(self) -> str:
         done = sum(min(course.done, course.budget) for course in self.courses)
         total = sum(course.budget for course in self.courses)
-        return f"{self.courses[0].bench.dataset}: {done:,} of {total:,} trials"
+        return f"{self.courses[0].bench.dataset}: {done:,} of {counted(total, 'trial')}"
 
     def headline(self) -> str:
         left = self._seconds_left()
@@ -87,11 +94,39 @@ def _status(course: Course) -> str:
 def _result(course: Course) -> str:
     states = [trial.state.name for trial in course.study.finished]
     counts = {"pruned": states.count("PRUNED"), "failed": states.count("FAIL")}
-    parts = [f"{course.done}/{max(course.done, course.budget)} trials"]
+    parts = [f"{course.done}/{counted(max(course.done, course.budget), 'trial')}"]
     parts += [f"{count} {word}" for word, count in counts.items() if count]
     if best := course.study.best:
         parts.append(f"best valid {course.study.entrant.metric} {best.value:.4f}")
-    return f"{course.study.entrant}: {', '.join(parts)}"
+    line = f"{course.study.entrant}: {', '.join(parts)}"
+    # Where all failed, the command's error gives the reason.
+    if best and counts["failed"]:
+        first = course.study.finished[states.index("FAIL")]
+        line += f"\n  First failure: {first.user_attrs.get('error', '')}"
+    return line
+
+
+def show_winners(courses: Sequence[Course]) -> None:
+    for course in courses:
+        for _, record in sorted(course.records.items()):
+            say(result_line(str(course.study.entrant), record, course.seeds))
+
+
+def show_lost_rows(courses: Sequence[Course], ranked: Sequence[Standings]) -> None:
+    """Say which winners the boards do not show, and why."""
+    owners = {_row_key(row.first): row for board in ranked for row in board.rows if row.tuned}
+    for course in courses:
+        record = next(iter(course.records.values()), None)
+        row = owners.get(_row_key(record)) if record else None
+        if not (record and record.search and row) or row.first.search == record.search:
+            continue
+        larger = row.tried > record.search.trials
+        owner = f"a larger search ({counted(row.tried, 'trial')})" if larger else "another search"
+        say(f"{course.study.entrant}: the board's row is from {owner}, not this one.", "yellow")
+
+
+def _row_key(record: Record) -> tuple[str, str, str | None]:
+    return board_key(record), record.model, record.similarity
 
 
 @contextmanager

@@ -24,8 +24,8 @@ class Entrant:
         self.protocol = bench.protocol_entry.name
         self.metric = metric or bench.protocol.metric
         combination.require_fit(bench.split.valid.fitted, bench.dataset)
-        self.axes = self._axes()
         self.defaults = self._recipe({})
+        self.axes = self._axes()
         stored = {key: as_stored(value) for key, value in _settings(self.defaults).items()}
         self.default_point: Point = {
             key: stored[key] for key, axis in self.axes.items() if axis.holds(stored[key])
@@ -77,7 +77,12 @@ class Entrant:
         with blame(model.name, "search_space"):
             data = self.bench.split.valid.fitted
             ranges = dict(model.cls.search_space(data, similarity and similarity.cls))
-        axes = make_axes(model.name, settings_type(model), ranges, self._pinned(model))
+        pins = self._pinned(model)
+        with blame(model.name, "implied_settings"):
+            fixed = {*pins, *model.cls.implied_settings(pins)}
+        with blame(model.name, "idle_settings"):
+            fixed.update(model.cls.idle_settings(dict(self.defaults.params)))
+        axes = make_axes(model.name, settings_type(model), ranges, fixed)
         if similarity:
             settings = settings_type(similarity)
             more = make_axes(similarity.name, settings, settings.space(), self._pinned(similarity))

@@ -35,7 +35,9 @@ def with_metric(bench: Bench, metric: str | None) -> Bench:
     model = _ItemOrder(Params(), torch.device("cpu"))
     model.n_items = fold.known.n_items
     with scoring(model, name, model.n_items) as scorer, blame(name, "evaluate"):
-        known = bench.protocol.evaluate(scorer, replace(fold, targets=targets)).per_user
-    if metric not in known:
-        raise Unfit(str(unknown_name(f"{name} metric to select on", str(metric), known)))
+        known = bench.protocol.evaluate(scorer, replace(fold, targets=targets))
+    if metric in known.overall:
+        raise Unfit(f"{metric} is not a per-user metric, so a search cannot select on it.")
+    if metric not in known.per_user:
+        raise Unfit(str(unknown_name(f"{name} metric to select on", str(metric), known.per_user)))
     return bench

@@ -1,20 +1,18 @@
 """From the names that a user gave, or none, to what is searched on each dataset."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchbed import registry
 from benchbed.data.loading import DataSource, resolve_dataset
-from benchbed.errors import BenchbedError, PluginError, Unfit, UserError
+from benchbed.errors import BenchbedError, Unfit, UserError
 from benchbed.experiment.assignments import Assignments, assign
 from benchbed.experiment.bench import make_bench
-from benchbed.experiment.planning import Names, resolve_all
 from benchbed.experiment.recipe import Combination, combine, fitting_similarities
 from benchbed.experiment.search.entrant import Entrant
 from benchbed.experiment.search.metric import with_metric
+from benchbed.experiment.selection import Names, Selection, is_all, refuse_dataset_as_model
 from benchbed.kinds.guard import blame
 from benchbed.registry import Entry
 
@@ -22,26 +20,9 @@ _FALLBACK_DATASET = "demo"
 
 
 @dataclass
-class Plan:
+class Plan(Selection):
     stages: list[list[Entrant]] = field(default_factory=list)
     """Each dataset's entrants, from the smallest dataset to the largest."""
-    skipped: dict[str, list[str]] = field(default_factory=dict)
-    """What is left out, by reason."""
-
-    def skip(self, what: str, reason: object) -> None:
-        names = self.skipped.setdefault(str(reason), [])
-        if what not in names:
-            names.append(what)
-
-    @contextmanager
-    def skipping(self, what: str, named: bool) -> Iterator[None]:
-        """Skip what does not fit. What is broken is skipped too, unless the user named it."""
-        try:
-            yield
-        except (Unfit, PluginError) as error:
-            if named and isinstance(error, PluginError):
-                raise
-            self.skip(what, error)
 
 
 def make_plan(
@@ -53,9 +34,9 @@ def make_plan(
     settings: Mapping[str, Any],
 ) -> Plan:
     plan = Plan()
-    _refuse_dataset_as_model(models)
-    model_entries = _chosen(plan, "model", models)
-    protocol_entries = _chosen(plan, "protocol", protocols)
+    refuse_dataset_as_model(models, "tune")
+    model_entries = plan.choose("model", models)
+    protocol_entries = plan.choose("protocol", protocols)
     combinations = _combinations(plan, model_entries, similarities)
     used = [combination.similarity for combination in combinations if combination.similarity]
     pins = assign(settings, [*model_entries, *protocol_entries, *used])
@@ -63,12 +44,12 @@ def make_plan(
         stage = []
         for protocol in protocol_entries:
             bench = None
-            with plan.skipping(f"{protocol.name} on {source.name}", not _is_all(protocols)):
+            with plan.skipping(f"{protocol.name} on {source.name}", not is_all(protocols)):
                 bench = with_metric(make_bench(source, protocol, pins.of(protocol)), metric)
             if bench is None:
                 continue
             for combination in combinations:
-                with plan.skipping(f"{combination} on {source.name}", not _is_all(models)):
+                with plan.skipping(f"{combination} on {source.name}", not is_all(models)):
                     stage.append(Entrant(bench, combination, pins, metric))
         plan.stages += [stage] if stage else []
     if not plan.stages:
@@ -77,35 +58,10 @@ def make_plan(
     return plan
 
 
-def _is_all(wanted: Any) -> bool:
-    return wanted is None or (isinstance(wanted, str) and wanted == "all")
-
-
-def _refuse_dataset_as_model(models: Names) -> None:
-    datasets = set(registry.names("dataset")) - set(registry.names("model"))
-    if isinstance(models, str) and models in datasets:
-        raise UserError(f"{models} is a dataset. For every model on it: benchbed tune all {models}")
-
-
-def _chosen(plan: Plan, kind: str, wanted: Names) -> list[Entry]:
-    """The named plugins, or else every one that loads."""
-    if not _is_all(wanted):
-        if entries := resolve_all(kind, wanted):
-            return entries
-        raise UserError(f"Name at least one {kind}, or say all.")
-    entries = []
-    for name, found in registry.survey(kind):
-        if isinstance(found, Entry):
-            entries.append(found)
-        else:
-            plan.skip(name, found)
-    return entries
-
-
 def _combinations(plan: Plan, models: Sequence[Entry], wanted: Names) -> list[Combination]:
     takers = any(model.cls.similarity_kind for model in models)
-    similarities = _chosen(plan, "similarity", wanted) if takers or not _is_all(wanted) else []
-    if not _is_all(wanted):
+    similarities = plan.choose("similarity", wanted) if takers or not is_all(wanted) else []
+    if not is_all(wanted):
         return combine(models, similarities)
     combinations = []
     for model in models:
@@ -118,7 +74,7 @@ def _combinations(plan: Plan, models: Sequence[Entry], wanted: Names) -> list[Co
 
 def _loaded(plan: Plan, wanted: Any, pins: Assignments) -> Iterator[DataSource]:
     """Each dataset in turn, so that only its splits stay in memory."""
-    if _is_all(wanted):
+    if is_all(wanted):
         yield from _on_this_machine(plan, pins)
         return
     sources = [resolve_dataset(dataset, pins.data) for dataset in _listed(wanted)]
@@ -143,7 +99,7 @@ def _listed(wanted: Any) -> list[Any]:
 
 def _on_this_machine(plan: Plan, pins: Assignments) -> Iterator[DataSource]:
     found = False
-    for entry in _chosen(plan, "dataset", None):
+    for entry in plan.choose("dataset", None):
         if entry.name == _FALLBACK_DATASET:
             continue
         source = resolve_dataset(entry.name, pins.data)

@@ -6,17 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from benchbed.errors import BenchbedError, UserError
-from benchbed.experiment.planning import Names
 from benchbed.experiment.runs import require_writable
 from benchbed.experiment.search.clock import Deadline
 from benchbed.experiment.search.course import Course
-from benchbed.experiment.search.display import live_progress, show_plan
+from benchbed.experiment.search.display import (
+    live_progress,
+    show_lost_rows,
+    show_plan,
+    show_winners,
+)
 from benchbed.experiment.search.entrant import Entrant
 from benchbed.experiment.search.plan import make_plan
 from benchbed.experiment.search.pools.choice import choose_pool
 from benchbed.experiment.search.study import open_study
 from benchbed.experiment.search.tasks import without_test
 from benchbed.experiment.search.turns import take_turns
+from benchbed.experiment.selection import Names
 from benchbed.results.publish import publish
 from benchbed.results.record import Record
 from benchbed.results.store import load_records
@@ -64,7 +69,7 @@ def tune(
         while plan.stages and not dry_run:
             with ExitStack() as stack:
                 courses = _open_courses(stack, plan.stages.pop(0), trials, seeds, out)
-                stack.callback(_publish, courses, out, show, on_record)
+                stack.callback(_publish, courses, out, show, progress, on_record)
                 on_change: Callable[[Course], None] = lambda course: None  # noqa: E731
                 if progress:
                     on_change = stack.enter_context(live_progress(courses, deadline, pool.size))
@@ -97,9 +102,17 @@ def _records(courses: Sequence[Course]) -> list[Record]:
 
 
 def _publish(
-    courses: Sequence[Course], out: Path, show: bool, on_record: Callable[[Record], None]
+    courses: Sequence[Course],
+    out: Path,
+    show: bool,
+    progress: bool,
+    on_record: Callable[[Record], None],
 ) -> None:
     records = _records(courses)
-    publish(out, records, show)
+    if progress:
+        show_winners(courses)
+    ranked = publish(out, records, show, progress)
+    if progress:
+        show_lost_rows(courses, ranked)
     for record in records:
         on_record(record)

@@ -72,6 +72,7 @@ def test_a_metric_skips_the_protocol_that_lacks_it():
         ("eas demo", "Did you mean 'ease'"),
         ("demo", "benchbed tune all demo"),
         ("ease demo --metric ndgc@20", "Did you mean 'ndcg@20'"),
+        ("ease demo --metric coverage@20", "not a per-user metric"),
         ("ease demo --set l3=1", "Did you mean 'l2'"),
         ("ease demo --similarity cosine", "does not fit"),
         ("ease demo --timeout soon", "--timeout takes"),
@@ -94,3 +95,19 @@ def test_bad_input_is_refused_before_any_trial(lab, cli, arguments, message):
 )
 def test_durations(text, seconds):
     assert parse_duration(text) == seconds
+
+
+def test_what_follows_from_a_pin_or_is_idle_is_not_searched():
+    def searched(model, **settings):
+        plan = bare(models=model, datasets="demo", protocols="full", settings=settings)
+        return plan.stages[0][0].axes.keys()
+
+    assert searched("nacf") - searched("nacf", layer_weights="0.5,0.3,0.2") >= {"layers"}
+    assert "beta" in searched("deepicf", attention=True)
+    assert "beta" not in searched("deepicf", attention=False)
+
+
+def test_a_similarity_that_a_pin_rules_out_is_skipped():
+    plan = bare(models="itemknn", datasets="demo", settings={"weighting": "bm25"})
+    assert "itemknn (jaccard)" not in {str(entrant.combination) for entrant in plan.stages[0]}
+    assert any("itemknn (jaccard) on demo" in names for names in plan.skipped.values())

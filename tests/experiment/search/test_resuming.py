@@ -56,7 +56,7 @@ def test_a_change_starts_a_new_study_and_says_so(lab, capsys, tmp_path, change):
 
 
 def test_a_journal_cut_at_any_byte_resumes_to_the_same_search(lab, monkeypatch):
-    monkeypatch.setattr("benchbed.experiment.search.tuning.publish", lambda *arguments: None)
+    monkeypatch.setattr("benchbed.experiment.search.tuning.publish", lambda *arguments: [])
     lab.tune("Bowl", trials=3)
     (journal,), expected = lab.journals(), lab.history()
     whole = journal.read_bytes()

@@ -102,12 +102,9 @@ def test_a_failed_trial_is_recorded_and_avoided(lab, model, cause):
 
 
 def test_settings_that_contradict_each_other_fail_only_their_trial(lab):
-    pins = {"layer_weights": [0.2, 0.3, 0.5], "epochs": 1}
-    (record,) = benchbed.tune(
-        "nacf", lab.data, protocol="full", trials=5, settings=pins, out=lab.out
-    )
-    states = {(trial.params["layers"] == 2, trial.state.name) for trial in lab.trials()}
-    assert states == {(True, "COMPLETE"), (False, "FAIL")} and record.params["layers"] == 2
+    lab.tune("Capped", trials=8)
+    states = {(trial.params["x"] <= 0.5, trial.state.name) for trial in lab.trials()}
+    assert states == {(True, "COMPLETE"), (False, "FAIL")}
 
 
 def test_a_combination_that_always_fails_is_reported_and_spoils_no_other(lab, cli):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numba
 import torch
+from pydantic import model_validator
 from threadpoolctl import threadpool_info
 
 from benchbed.api import InteractionSimilarity, Model, Params, search, setting
@@ -134,3 +135,17 @@ class Neighbourly(Bowl):
 
 class Needy(Bowl):
     needs = ("attributes",)
+
+
+class CappedSettings(Settings):
+    cap: float = setting(0.5)
+
+    @model_validator(mode="after")
+    def _within(self):
+        if self.x > self.cap:
+            raise ValueError("x exceeds cap")
+        return self
+
+
+class Capped(Bowl, Model[CappedSettings]):
+    pass
