@@ -31,7 +31,7 @@ class PairwiseParams(GradientParams):
     batch_size: int = setting(65536, "Positives in a step; by default a twelfth of them.", ge=1)
     negatives: int = setting(4, "Negatives drawn for each positive.", ge=1)
     sampling: Literal["edge", "user"] = setting(
-        "user", "Draw users uniformly, or visit each interaction (edge) once."
+        "edge", "Visit each interaction (edge) once, or draw users uniformly."
     )
     epochs: int = setting(40, "The most epochs to train.", ge=1)
     validate_every: int = setting(4, "Epochs between validations.", ge=1)
@@ -43,7 +43,7 @@ S = TypeVar("S", bound=PairwiseParams, default=PairwiseParams)
 class PairwiseModel(SizedModel[S]):
     """One table of users then items, scored by dot product. Define `propagate` to use a graph."""
 
-    l2_scale: ClassVar[float] = 4.0
+    l2_scale: ClassVar[float] = 6.0
     """The default `l2` is `scaled_penalty` of this."""
 
     @classmethod

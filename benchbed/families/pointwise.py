@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from typing_extensions import TypeVar
 
 from benchbed.data.trainset import TrainSet
-from benchbed.families.sizing import SizedModel, batch_size_for
+from benchbed.families.sizing import SizedModel, batch_size_for, scaled_decay
 from benchbed.ops.device import blocks
 from benchbed.ops.pairs import row_counts, weighted_squares
 from benchbed.ops.sampling import Batch
@@ -39,9 +39,6 @@ class PointwiseParams(GradientParams):
         ge=1,
     )
     negatives: int = setting(4, "Negatives drawn for each positive.", ge=1)
-    sampling: Literal["edge", "user"] = setting(
-        "edge", "Visit each interaction (edge) once, or draw users uniformly."
-    )
     epochs: int = setting(12, "The most epochs to train.", ge=1)
     validate_every: int = setting(3, "Epochs between validations.", ge=1)
 
@@ -57,7 +54,6 @@ class PointwiseModel(SizedModel[S]):
             "lr": 1e-3,
             "batch_size": 256,
             "negatives": 4,
-            "sampling": "edge",
             "epochs": 30,
             "schedule": "constant",
             "beta2": 0.999,
@@ -72,7 +68,8 @@ class PointwiseModel(SizedModel[S]):
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
         samples = data.n_pairs * (1 + cls.settings_type.model_fields["negatives"].default)
         batch_size = batch_size_for(samples, steps=48, least=2560, most=_LARGEST_BATCH)
-        return cls.settings_type.inherited(PointwiseParams, {"batch_size": batch_size})
+        values = {"batch_size": batch_size, "weight_decay": scaled_decay(0.3, data)}
+        return cls.settings_type.inherited(PointwiseParams, values)
 
     def build(self, data: TrainSet) -> None:
         self.n_items = data.n_items
@@ -112,7 +109,7 @@ class PointwiseModel(SizedModel[S]):
 
         return train(
             weights or self.parameters(),
-            lambda: sampler.epoch(positives, params.negatives, params.sampling),
+            lambda: sampler.epoch(positives, params.negatives),
             loss,
             math.ceil(len(sampler.pairs) / positives),
             params,

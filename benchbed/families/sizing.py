@@ -17,6 +17,11 @@ def scaled_penalty(scale: float, data: TrainSet) -> float:
     return float(f"{min(scale / math.sqrt(data.n_users * data.n_items), 0.1):.2g}")
 
 
+def scaled_decay(decay: float, data: TrainSet) -> float:
+    """`decay`, less beyond a million pairs: it acts at each step, and an epoch has more of them."""
+    return float(f"{max(decay * min(1, 1e6 / data.n_pairs), 0.01):.2g}")
+
+
 def batch_size_for(examples: int, steps: int, least: int, most: int) -> int:
     """A batch that makes an epoch `steps` long. Tiny data takes fewer steps, but at least three."""
     usual = min(max(math.ceil(examples / steps), least), most)

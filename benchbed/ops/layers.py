@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from benchbed.ops.pairs import pair_scores
+
 
 def table(rows: int, width: int, device: torch.device, std: float = 0.01) -> nn.Parameter:
     """An embedding table drawn from N(0, std)."""
@@ -28,7 +30,8 @@ def dots(vectors: Tensor, table: Tensor, index: Tensor) -> Tensor:
     """vectors[b] · table[index[b, c]]. An index of one row serves every vector."""
     if len(index) == 1:
         return vectors @ lookup(table, index[0]).T
-    return (vectors[:, None] * lookup(table, index)).sum(2)
+    rows = torch.arange(len(vectors), device=vectors.device)
+    return pair_scores(torch.cat([vectors, table]), len(vectors), rows, index)
 
 
 def dense(inputs: int, outputs: int, device: torch.device) -> nn.Linear:

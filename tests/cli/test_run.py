@@ -106,7 +106,7 @@ def test_sweeps_and_similarities_multiply_only_the_models_that_have_them(cli):
         ("nacf demo --set lr=nan", "finite"),
         ("nacf demo --set layers=[red]x[/]", "'[red]x[/]'"),
         ("nacf demo --set layers", "KEY=VALUE"),
-        ("nacf demo --set layer_weights=1,2", "needs 3 layer_weights"),
+        ("nacf demo --set layers=2 --set layer_weights=1,2", "needs 3 layer_weights"),
         ("nacf demo --set dim=4 --sweep dim=8,16", "both set and swept"),
         ("nacf,ease demo --set l2=1", "as in nacf.l2"),
         ("itemknn demo --similarity hamming", "itemknn takes cosine, jaccard"),

@@ -49,7 +49,7 @@ def test_block_size_changes_nothing_and_bounds_each_request(name, monkeypatch):
 def test_one_nan_fails_and_names_the_model(name):
     chosen, scores = protocol(name), np.zeros((60, 150))
     scores[3, 7] = np.nan
-    with pytest.raises(Diverged, match="^fixed gave a NaN"):
+    with pytest.raises(Diverged, match=r"^fixed gave a NaN"):
         evaluate_scores(chosen, chosen.split(random_corpus(60, 150, 0.1)).test, scores)
 
 

@@ -9,4 +9,4 @@ class BPRMF(PairwiseModel):
 
     presets = {"paper": PAPER_TRAINING}
     # With no graph to smooth the embeddings, the penalty has to.
-    l2_scale = 35.0
+    l2_scale = 40.0

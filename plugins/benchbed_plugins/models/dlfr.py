@@ -1,5 +1,7 @@
 """DLFR, the first branch of UCC-OCCF alone: s = linear(MLP(p_u ⊙ q_i))."""
 
+from typing import Any
+
 from pydantic import PositiveInt
 from torch import Tensor
 from typing_extensions import TypeVar
@@ -11,6 +13,7 @@ from benchbed.api import (
     TrainSet,
     dense,
     lookup,
+    scaled_decay,
     search,
     setting,
     table,
@@ -29,6 +32,12 @@ S = TypeVar("S", bound=Settings, default=Settings)
 
 class DLFR(PointwiseModel[S]):
     """An MLP over the product of a user's and an item's embeddings."""
+
+    @classmethod
+    def defaults(cls, data: TrainSet) -> dict[str, Any]:
+        # Items with many users repay slower, more strongly decayed training.
+        lr, decay = (0.005, 1.2) if data.n_pairs > 100 * data.n_items else (0.01, 0.4)
+        return super().defaults(data) | {"lr": lr, "weight_decay": scaled_decay(decay, data)}
 
     def build(self, data: TrainSet) -> None:
         super().build(data)

@@ -30,9 +30,9 @@ class Settings(GradientParams):
     dropout: float = search(0.5, "Of the input.", low=0.2, high=0.7, ge=0, lt=1)
     kl_cap: float = search(0.2, "The KL term's final weight.", low=0, high=1, ge=0)
     kl_epochs: int = setting(20, "Epochs that the weight takes to reach its cap.", ge=1)
-    lr: float = search(3e-3, "Adam's learning rate.", low=3e-4, high=3e-2, log=True, gt=0)
+    lr: float = search(5e-3, "Adam's learning rate.", low=5e-4, high=5e-2, log=True, gt=0)
     batch_size: int = setting(500, "Users in a step; fewer by default on small data.", ge=1)
-    epochs: int = setting(60, "The most epochs to train.", ge=1)
+    epochs: int = setting(40, "The most epochs to train.", ge=1)
     validate_every: int = setting(5, "Epochs between validations.", ge=1)
 
 

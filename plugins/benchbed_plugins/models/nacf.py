@@ -7,7 +7,16 @@ import torch
 from pydantic import model_validator
 from torch import Tensor, nn
 
-from benchbed.api import Batch, PairwiseModel, PairwiseParams, TrainSet, lookup, search, setting
+from benchbed.api import (
+    Batch,
+    PairwiseModel,
+    PairwiseParams,
+    TrainSet,
+    lookup,
+    scaled_penalty,
+    search,
+    setting,
+)
 
 PAPER_TRAINING = {
     "dim": 64,
@@ -23,11 +32,13 @@ PAPER_TRAINING = {
     "patience": 50,
 }
 
+SPARSE_RECIPE = {"layers": 3, "negatives": 8, "sampling": "user", "validate_every": 10}
+_SPARSE_DENSITY = 0.002
+
 
 class Settings(PairwiseParams):
     layers: int = search(2, "Rounds of neighbourhood aggregation.", low=1, high=4, ge=0)
     lr: float = search(0.15, "Adam's learning rate.", low=0.01, high=1.0, log=True, gt=0)
-    epochs: int = setting(32, "The most epochs to train.", ge=1)
     layer_weights: Literal["uniform", "learned", "personal"] | tuple[float, ...] = setting(
         "uniform",
         "How layers are mixed: equally, learned, learned per user, or layers + 1 numbers.",
@@ -46,16 +57,19 @@ class NACF(PairwiseModel[Settings]):
     aliases = ("lightgcn",)
     presets = {
         "paper": PAPER_TRAINING | {"layers": 3},
-        # For large, sparse graphs such as Gowalla's, which repay a longer fit.
-        "sparse": {
-            "layers": 3,
-            "epochs": 100,
-            "batch_size": 131072,
-            "negatives": 8,
-            "validate_every": 25,
-            "patience": 100,
-        },
+        "sparse": SPARSE_RECIPE | {"epochs": 200, "validate_every": 50, "patience": 200},
     }
+
+    @classmethod
+    def defaults(cls, data: TrainSet) -> dict[str, Any]:
+        defaults = super().defaults(data)
+        if data.n_pairs > _SPARSE_DENSITY * data.n_users * data.n_items:
+            return defaults
+        return (
+            defaults
+            | SPARSE_RECIPE
+            | {"l2": scaled_penalty(3.5, data), "batch_size": 2 * defaults["batch_size"]}
+        )
 
     @classmethod
     def implied_settings(cls, settings: Mapping[str, Any]) -> dict[str, Any]:

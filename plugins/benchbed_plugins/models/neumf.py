@@ -21,12 +21,11 @@ from benchbed.api import (
 
 
 class Settings(PointwiseParams):
-    dim: int = search(64, "Factors, f, of the product half.", choices=(8, 16, 32, 64), ge=1)
+    dim: int = search(128, "Factors of the product half.", choices=(8, 16, 32, 64, 128), ge=1)
     tower: int = search(
         8, "t, for the MLP's layers [8t, 4t, 2t, t].", choices=(8, 16, 32, 64), ge=1
     )
-    l2: float = search(3e-3, "Penalty on a batch's embeddings.", low=1e-6, high=0.1, log=True, ge=0)
-    weight_decay: float = search(0.1, "As in AdamW.", low=0.01, high=2.0, log=True, ge=0)
+    l2: float = search(1e-3, "Penalty on a batch's embeddings.", low=1e-6, high=0.1, log=True, ge=0)
     epochs: int = setting(9, "The most epochs to train.", ge=1)
     pretrain: int = setting(0, "Epochs for which each half first trains alone.", ge=0)
 

@@ -14,7 +14,7 @@ from benchbed_plugins.models.nacf import PAPER_TRAINING
 
 class Settings(PairwiseParams):
     layers: int = search(2, "Rounds of message passing.", low=1, high=4, ge=1)
-    lr: float = search(0.02, "Adam's learning rate.", low=0.002, high=0.2, log=True, gt=0)
+    lr: float = search(0.04, "Adam's learning rate.", low=0.004, high=0.4, log=True, gt=0)
     message_dropout: float = search(0.1, "Of each layer's output.", low=0, high=0.3, ge=0, lt=1)
     node_dropout: float = search(0.0, "Of the graph's entries.", low=0, high=0.3, ge=0, lt=1)
 
@@ -26,7 +26,7 @@ class NGCF(PairwiseModel[Settings]):
         "paper": PAPER_TRAINING | {"layers": 3, "lr": 5e-4, "l2": 1e-5, "message_dropout": 0.1}
     }
 
-    l2_scale = 25.0
+    l2_scale = 35.0
 
     def build(self, data: TrainSet) -> None:
         super().build(data)

@@ -1,7 +1,5 @@
 """SimGCL (Yu et al., 2022): NACF over layers 1 to K, plus InfoNCE between two noisy passes."""
 
-from typing import Literal
-
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
@@ -14,9 +12,6 @@ class Settings(PairwiseParams):
     layers: int = search(2, "Rounds of propagation.", low=1, high=3, ge=1)
     noise: float = search(0.1, "Length of the noise, ε.", low=0.05, high=0.2, ge=0)
     contrast_weight: float = search(0.05, "Weight of InfoNCE.", low=0.01, high=1, log=True, ge=0)
-    sampling: Literal["edge", "user"] = setting(
-        "edge", "Draw users uniformly, or visit each interaction (edge) once."
-    )
     epochs: int = setting(20, "The most epochs to train.", ge=1)
     validate_every: int = setting(2, "Epochs between validations.", ge=1)
     temperature: float = setting(0.2, "InfoNCE's τ.", gt=0)
