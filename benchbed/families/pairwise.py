@@ -49,7 +49,7 @@ class PairwiseModel(SizedModel[S]):
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
         # Propagation and Adam cost the same whatever the batch, so few, large steps win.
-        batch_size = batch_size_for(data.n_pairs, steps=12, least=4096, most=1 << 20)
+        batch_size = batch_size_for(data.n_pairs, steps=(3, 12), sizes=(4096, 1 << 20))
         values = {"l2": scaled_penalty(cls.l2_scale, data), "batch_size": batch_size}
         return cls.settings_type.inherited(PairwiseParams, values)
 

@@ -67,8 +67,11 @@ class PointwiseModel(SizedModel[S]):
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
         samples = data.n_pairs * (1 + cls.settings_type.model_fields["negatives"].default)
-        batch_size = batch_size_for(samples, steps=48, least=2560, most=_LARGEST_BATCH)
+        batch_size = batch_size_for(samples, steps=(24, 48), sizes=(2560, _LARGEST_BATCH))
         values = {"batch_size": batch_size, "weight_decay": scaled_decay(0.3, data)}
+        if data.n_pairs < 10 * data.n_users:
+            # A few items a user are memorised within epochs, and the best one is easily missed.
+            values |= {"validate_every": 1, "lr": 0.003}
         return cls.settings_type.inherited(PointwiseParams, values)
 
     def build(self, data: TrainSet) -> None:

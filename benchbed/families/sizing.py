@@ -8,7 +8,6 @@ from benchbed.kinds.model import Model
 from benchbed.kinds.plugin import P
 from benchbed.settings import Range
 
-_LEAST_STEPS = 3
 _SIDE_PER_DIMENSION = 6
 
 
@@ -22,10 +21,10 @@ def scaled_decay(decay: float, data: TrainSet) -> float:
     return float(f"{max(decay * min(1, 1e6 / data.n_pairs), 0.01):.2g}")
 
 
-def batch_size_for(examples: int, steps: int, least: int, most: int) -> int:
-    """A batch that makes an epoch `steps` long. Tiny data takes fewer steps, but at least three."""
-    usual = min(max(math.ceil(examples / steps), least), most)
-    return min(usual, math.ceil(examples / _LEAST_STEPS))
+def batch_size_for(examples: int, steps: tuple[int, int], sizes: tuple[int, int]) -> int:
+    """A batch within `sizes` that makes an epoch steps[1] long, and never shorter than steps[0]."""
+    usual = min(max(math.ceil(examples / steps[1]), sizes[0]), sizes[1])
+    return min(usual, math.ceil(examples / steps[0]))
 
 
 class SizedModel(Model[P]):

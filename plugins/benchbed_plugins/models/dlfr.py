@@ -35,9 +35,10 @@ class DLFR(PointwiseModel[S]):
 
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
-        # Items with many users repay slower, more strongly decayed training.
-        lr, decay = (0.005, 1.2) if data.n_pairs > 100 * data.n_items else (0.01, 0.4)
-        return super().defaults(data) | {"lr": lr, "weight_decay": scaled_decay(decay, data)}
+        if data.n_pairs > 100 * data.n_items:
+            # Items with many users repay slower, more strongly decayed training.
+            return super().defaults(data) | {"lr": 0.005, "weight_decay": scaled_decay(1.2, data)}
+        return super().defaults(data) | {"weight_decay": scaled_decay(0.4, data)}
 
     def build(self, data: TrainSet) -> None:
         super().build(data)
