@@ -34,6 +34,7 @@ from benchbed.families.pairwise import PairwiseModel as PairwiseModel
 from benchbed.families.pairwise import PairwiseParams as PairwiseParams
 from benchbed.families.pointwise import PointwiseModel as PointwiseModel
 from benchbed.families.pointwise import PointwiseParams as PointwiseParams
+from benchbed.families.sizing import has_light_users as has_light_users
 from benchbed.families.sizing import scaled_decay as scaled_decay
 from benchbed.families.sizing import scaled_penalty as scaled_penalty
 from benchbed.hashing import hash_pairs as hash_pairs

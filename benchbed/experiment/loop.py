@@ -19,6 +19,8 @@ from benchbed.kinds.guard import blame
 from benchbed.kinds.protocol import Evaluation
 from benchbed.results.record import Curves
 
+_MUCH_MORE_DATA = 1.25
+
 
 @dataclass(frozen=True)
 class Step:
@@ -121,6 +123,10 @@ def run_job(job: Job, refit: bool = True, watch: Watcher = lambda step: None) ->
         # The first model may hold most of the memory.
         del selection
         with fitting(job.recipe, fold.fitted, job.device, job.seed) as fit:
+            growth = fold.fitted.n_pairs / job.bench.split.valid.fitted.n_pairs
+            # Validation is a large share of very light users' items, and the extra steps overfit.
+            if growth > _MUCH_MORE_DATA:
+                fit.model.growth = growth
             for epoch, loss in fit.epochs(best):
                 watch(Step("refit", epoch, best or epoch, loss))
     else:

@@ -85,11 +85,12 @@ class PairwiseModel(SizedModel[S]):
 
     def fit(self, data: TrainSet) -> Iterator[float]:
         params, sampler = self.params, data.sampler(self.device)
+        batch_size = round(params.batch_size * self.growth)
         yield from train(
             self.parameters(),
-            lambda: sampler.epoch(params.batch_size, params.negatives, params.sampling),
+            lambda: sampler.epoch(batch_size, params.negatives, params.sampling),
             self.loss,
-            math.ceil(len(sampler.pairs) / params.batch_size),
+            math.ceil(len(sampler.pairs) / batch_size),
             params,
         )
 

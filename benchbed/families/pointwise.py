@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from typing_extensions import TypeVar
 
 from benchbed.data.trainset import TrainSet
-from benchbed.families.sizing import SizedModel, batch_size_for, scaled_decay
+from benchbed.families.sizing import SizedModel, batch_size_for, has_light_users, scaled_decay
 from benchbed.ops.device import blocks
 from benchbed.ops.pairs import row_counts, weighted_squares
 from benchbed.ops.sampling import Batch
@@ -69,7 +69,7 @@ class PointwiseModel(SizedModel[S]):
         samples = data.n_pairs * (1 + cls.settings_type.model_fields["negatives"].default)
         batch_size = batch_size_for(samples, steps=(24, 48), sizes=(2560, _LARGEST_BATCH))
         values = {"batch_size": batch_size, "weight_decay": scaled_decay(0.3, data)}
-        if data.n_pairs < 10 * data.n_users:
+        if has_light_users(data):
             # A few items a user are memorised within epochs, and the best one is easily missed.
             values |= {"validate_every": 1, "lr": 0.003}
         return cls.settings_type.inherited(PointwiseParams, values)
@@ -102,7 +102,7 @@ class PointwiseModel(SizedModel[S]):
     ) -> Iterator[float]:
         """Train `weights` (by default, all) through `logits`. Pre-training passes its own."""
         sampler, width = data.sampler(self.device), 1 + params.negatives
-        positives = max(1, params.batch_size // width)
+        positives = max(1, round(params.batch_size * self.growth) // width)
         labels = (torch.arange(width, device=self.device) == 0).float()
 
         def loss(batch: Batch) -> Tensor:

@@ -21,6 +21,11 @@ def scaled_decay(decay: float, data: TrainSet) -> float:
     return float(f"{max(decay * min(1, 1e6 / data.n_pairs), 0.01):.2g}")
 
 
+def has_light_users(data: TrainSet) -> bool:
+    """Whether users have under ten items on average."""
+    return data.n_pairs < 10 * data.n_users
+
+
 def batch_size_for(examples: int, steps: tuple[int, int], sizes: tuple[int, int]) -> int:
     """A batch within `sizes` that makes an epoch steps[1] long, and never shorter than steps[0]."""
     usual = min(max(math.ceil(examples / steps[1]), sizes[0]), sizes[1])

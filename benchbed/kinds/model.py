@@ -42,6 +42,9 @@ class Model(Plugin[P], nn.Module):
     default_similarity: ClassVar[str | None] = None
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
 
+    growth = 1.0
+    """In a refit on much more data, how many times more. Batches that grow by it keep the steps."""
+
     def __init__(
         self, params: P, device: torch.device, seed: int = 0, similarity: Any = None
     ) -> None:

@@ -4,7 +4,7 @@ z_D is DLFR's. In the neighbour branch NB-CPR, z_N = MLP(join(m_u, g_i)), where 
 embeddings of u and of the users most like u by their attributes, and g_i sums those of i's genres.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from benchbed.api import (
     Batch,
     TrainSet,
     dense,
+    has_light_users,
     lookup,
     nearest_by_attributes,
     search,
@@ -37,6 +38,13 @@ class UCCOCCF(dlfr.DLFR[Settings]):
     needs = ("attributes", "categories")
     similarity_kind = AttributeSimilarity
     default_similarity = "hamming"
+
+    presets = {"paper": {**dlfr.DLFR.presets["paper"], "mix": "concat"}}
+
+    @classmethod
+    def defaults(cls, data: TrainSet) -> dict[str, Any]:
+        # A ranked list of neighbours identifies its user, whose few items are then memorised.
+        return super().defaults(data) | ({"mix": "mean"} if has_light_users(data) else {})
 
     def build(self, data: TrainSet) -> None:
         super().build(data)

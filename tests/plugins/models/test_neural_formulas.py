@@ -165,5 +165,5 @@ def test_the_neighbour_branch_gains_only_from_real_attributes():
         return [record.test["hr@10"] for record in records]
 
     (ucc, dlfr), (shuffled,) = hit_rates("ucc-occf,dlfr", False), hit_rates("ucc-occf", True)
-    assert ucc > dlfr + 0.2
-    assert shuffled < dlfr + 0.1
+    assert ucc > dlfr + 0.3
+    assert shuffled < dlfr + 0.05
