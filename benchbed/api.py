@@ -58,6 +58,7 @@ from benchbed.ops.layers import dense as dense
 from benchbed.ops.layers import dots as dots
 from benchbed.ops.layers import dropout as dropout
 from benchbed.ops.layers import lookup as lookup
+from benchbed.ops.layers import once_each as once_each
 from benchbed.ops.layers import project as project
 from benchbed.ops.layers import table as table
 from benchbed.ops.linalg import conjugate_gradient as conjugate_gradient

@@ -12,7 +12,7 @@ from benchbed.ops.sparse import Sparse
 def sample_negatives(seen: csr_array, user_hashes: np.ndarray, count: int, seed: int) -> np.ndarray:
     """`count` distinct unseen items for each user, uniformly; all of them, then -1, if fewer."""
     cpu = torch.device("cpu")
-    unseen = Unseen(Sparse.from_scipy(seen.sorted_indices(), cpu))
+    unseen = Unseen(Sparse.from_scipy(seen, cpu))
     available = unseen.counts.numpy()
     ranks = np.empty((count, len(available)), np.int32)
     # Floyd's algorithm, for all users at once: it draws a uniform subset with no retries.

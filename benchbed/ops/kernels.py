@@ -85,12 +85,24 @@ def observed_product(
         for row in range(np.int64(thread), len(out), threads):
             own, sums = left[row], out[row]
             sums[:] = 0
-            for p in range(uint64(indptr[row]), uint64(indptr[row + 1])):
-                col, dot = uint32(indices[p]), left.dtype.type(0)
+            last, zero = indptr[row + 1] - 1, left.dtype.type(0)
+            # Four entries at a time share each load of `own` and each store to `sums`.
+            for p in range(indptr[row], last + 1, 4):
+                a, b = uint32(indices[p]), uint32(indices[min(p + 1, last)])
+                c, e = uint32(indices[min(p + 2, last)]), uint32(indices[min(p + 3, last)])
+                wa = wb = wc = we = zero
                 for d in range(width):
-                    dot += own[d] * right[col, d]
+                    wa += own[d] * right[a, d]
+                    wb += own[d] * right[b, d]
+                    wc += own[d] * right[c, d]
+                    we += own[d] * right[e, d]
+                wb = wb if p + 1 <= last else zero
+                wc = wc if p + 2 <= last else zero
+                we = we if p + 3 <= last else zero
                 for d in range(width):
-                    sums[d] += dot * right[col, d]
+                    sums[d] += (
+                        wa * right[a, d] + wb * right[b, d] + wc * right[c, d] + we * right[e, d]
+                    )
 
 
 @_fast
@@ -132,21 +144,29 @@ def nth_unseen(threads: int, indptr: Array, gaps: Array, users: Array, ranks: Ar
 def sparse_product(
     threads: int,
     indptr: Array,
-    indices: Array,
     values: Array,
-    other_indptr: Array,
+    starts: Array,
+    stops: Array,
     other_indices: Array,
     other_values: Array,
     out: Array,
 ) -> None:
+    """Entry p adds values[p] times the other matrix's entries from starts[p] to stops[p]."""
+    one, two, three, four = uint64(1), uint64(2), uint64(3), uint64(4)
     for thread in prange(threads):
         for row in range(np.int64(thread), len(out), threads):
             sums = out[row]
             sums[:] = 0
             for p in range(indptr[row], indptr[row + 1]):
-                middle, weight = indices[p], values[p]
-                for q in range(uint64(other_indptr[middle]), uint64(other_indptr[middle + 1])):
+                weight, q, stop = values[p], uint64(starts[p]), uint64(stops[p])
+                while q + four <= stop:
                     sums[uint32(other_indices[q])] += weight * other_values[q]
+                    sums[uint32(other_indices[q + one])] += weight * other_values[q + one]
+                    sums[uint32(other_indices[q + two])] += weight * other_values[q + two]
+                    sums[uint32(other_indices[q + three])] += weight * other_values[q + three]
+                    q += four
+                for rest in range(q, stop):
+                    sums[uint32(other_indices[rest])] += weight * other_values[rest]
 
 
 @_inline

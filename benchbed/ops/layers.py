@@ -1,11 +1,12 @@
 """Pieces of neural models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
+from benchbed.ops import device as devices
 from benchbed.ops.pairs import pair_scores
 
 
@@ -17,6 +18,14 @@ def table(rows: int, width: int, device: torch.device, std: float = 0.01) -> nn.
 def lookup(table: Tensor, index: Tensor) -> Tensor:
     """table[index], with a gradient that is faster than indexing's or nn.Embedding's."""
     return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
+
+
+def once_each(rows_of: Callable[[Tensor], Tensor], index: Tensor) -> Tensor:
+    """rows_of(index), computed once for each distinct value. A GPU would stall to find them."""
+    if not devices.has_kernels(index):
+        return rows_of(index)
+    distinct, position = index.unique(return_inverse=True)
+    return lookup(rows_of(distinct), position)
 
 
 def project(table: Tensor, index: Tensor, weight: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from benchbed.errors import Diverged
 from benchbed.ops import device as devices
-from benchbed.ops.sparse import Sparse
+from benchbed.ops.sparse import Sparse, accumulate_rows
 
 _MIRROR_BLOCK = 256
 _TINY = 1e-20
@@ -16,7 +16,8 @@ _TINY = 1e-20
 def gram(matrix: Sparse) -> Tensor:
     """matrixᵀ · matrix, dense."""
     if devices.has_kernels(matrix.values):
-        return matrix.T @ matrix
+        # Rows are sorted, so starting each at the entry itself gives just the upper triangle.
+        return _mirror_upper(accumulate_rows(matrix.T, matrix, matrix.pattern.transposed[1]))
     size = matrix.shape[1]
     out, columns = matrix.values.new_empty(size, size), torch.arange(size, device=matrix.device)
     for block in devices.blocks(size, max(matrix.shape), matrix.device):

@@ -76,7 +76,7 @@ class Pattern:
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """A CSR matrix. `matrix @ dense` passes gradients to the dense side."""
+    """A CSR matrix with sorted rows. `matrix @ dense` passes gradients to the dense side."""
 
     pattern: Pattern
     values: Tensor
@@ -85,6 +85,8 @@ class Sparse:
     @classmethod
     def from_scipy(cls, matrix: Any, device: torch.device, symmetric: bool = False) -> Sparse:
         matrix = csr_array(matrix)
+        if not matrix.has_canonical_format:
+            matrix = matrix.tocoo().tocsr()
         indptr, indices = (
             torch.tensor(array, dtype=torch.int32, device=device)
             for array in (matrix.indptr, matrix.indices)
@@ -95,7 +97,8 @@ class Sparse:
     @classmethod
     def from_lists(cls, columns: Tensor, values: Tensor, width: int) -> Sparse:
         """From rows × k lists of columns and their values. Column -1 is padding."""
-        present = columns >= 0
+        columns, order = columns.sort(1)
+        values, present = values.gather(1, order), columns >= 0
         indptr = _starts(present.sum(1))
         return cls(Pattern(indptr, columns[present].int(), (len(columns), width)), values[present])
 
@@ -231,11 +234,24 @@ def _times_sparse(left: Sparse, right: Sparse) -> Tensor:
     if not devices.has_kernels(left.values):
         step = max(1, devices.block_cells(left.device) // left.shape[1])
         return torch.cat([_bags(right.T, rows.dense().T).T for rows in left.split(step)])
+    return accumulate_rows(left, right, right.pattern.indptr.index_select(0, left.columns))
+
+
+def accumulate_rows(left: Sparse, right: Sparse, starts: Tensor) -> Tensor:
+    """left @ right on the CPU, where each entry of left meets its row of right from `starts` on."""
     from benchbed.ops import kernels
 
     out = left.values.new_empty(left.shape[0], right.shape[1])
-    parts = [part for m in (left, right) for part in (m.pattern.indptr, m.columns, m.values)]
-    kernels.launch(kernels.sparse_product, *parts, out)
+    spans = starts, right.pattern.indptr[1:].index_select(0, left.columns)
+    kernels.launch(
+        kernels.sparse_product,
+        left.pattern.indptr,
+        left.values,
+        *spans,
+        right.columns,
+        right.values,
+        out,
+    )
     return out
 
 

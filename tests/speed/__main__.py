@@ -28,7 +28,6 @@ def run_side(side, job, folder, workload, options):
         sys.exit(f"{side} failed on {job}:\n{finished.err[-3000:]}")
     attempts = json.loads((folder / "attempts.json").read_text())
     for attempt in attempts:
-        attempt["peak_mb"] = finished.peak_mb
         if attempt["scores"]:
             attempt["quality"] = workload.judge(np.load(attempt["scores"]))
     shown = ((a["seconds"], (a["quality"] or {}).get("recall@20")) for a in attempts)

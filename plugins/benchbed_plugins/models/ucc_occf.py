@@ -19,6 +19,7 @@ from benchbed.api import (
     has_light_users,
     lookup,
     nearest_by_attributes,
+    once_each,
     search,
     setting,
     table,
@@ -81,9 +82,12 @@ class UCCOCCF(dlfr.DLFR[Settings]):
 
         return data.shared(("circles", type(similarity), repr(similarity.params), k), find)
 
-    def fusion_input(self, users: Tensor, items: Tensor) -> Tensor:
+    def mixed(self, users: Tensor) -> Tensor:
         circle = lookup(self.members, self.circle[users])
-        mixed = self.mixer(circle.flatten(1) if self.params.mix == "concat" else circle.mean(1))
+        return self.mixer(circle.flatten(1) if self.params.mix == "concat" else circle.mean(1))
+
+    def fusion_input(self, users: Tensor, items: Tensor) -> Tensor:
+        mixed = once_each(self.mixed, users)
         genres, sets = self.genre_sets @ self.genres, self.set_of[items]
         if len(items) == 1 and len(genres) < items.shape[1]:
             # z_N depends on the item only through its set of genres, and sets are fewer.

@@ -7,6 +7,7 @@ import json
 import os
 import sys
 from pathlib import Path
+from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 from time import perf_counter
 
 import numpy as np
@@ -15,7 +16,8 @@ import scipy.sparse
 THREADS = int(os.environ.get("OMP_NUM_THREADS", 1))
 DIM, BATCH, LAYERS = 64, 1024, 3
 NEIGHBORS, EASE_L2 = 100, 500
-IALS = {"l2": 0.01, "unobserved_weight": 0.1, "cg_steps": 3, "epochs": 8}
+IALS = {"l2": 0.006, "unobserved_weight": 0.3, "cg_steps": 3, "epochs": 8}
+_peaks = [0]
 
 
 def folder():
@@ -36,12 +38,20 @@ def timed(work, warm=False):
         work()
     started = perf_counter()
     result = work()
-    return perf_counter() - started, result
+    seconds = perf_counter() - started
+    note_peak()
+    return seconds, result
+
+
+def note_peak():
+    """The peak so far, which leaves out the scoring that only the judge needs."""
+    peak = max(getrusage(who).ru_maxrss for who in (RUSAGE_SELF, RUSAGE_CHILDREN))
+    _peaks.append(peak / 1e6 * (1 if sys.platform == "darwin" else 1024))
 
 
 def attempt(seconds, scores=None, quality=None):
     """Give users × items `scores` for the driver to judge, or a `quality` of the side's own."""
-    return {"seconds": seconds, "scores": scores, "quality": quality}
+    return {"seconds": seconds, "scores": scores, "quality": quality, "peak_mb": _peaks[-1]}
 
 
 def serve(jobs):

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from time import perf_counter
 
 import common
 import numpy as np
@@ -26,6 +25,7 @@ def train(planned):
     data = type(data)(data.matrix, data.catalogue)
     with fitting(planned.recipe, data, planned.device, 0) as fit:
         list(fit.epochs())
+    common.note_peak()
     return fit
 
 
@@ -89,21 +89,19 @@ def reading(cached):
     return attempts
 
 
-def command(arguments, fit_only=False):
+def command(arguments):
     def attempts():
         with tempfile.TemporaryDirectory() as out:
             options = ["--json", "--out", out, "--device", common.device()]
-            started = perf_counter()
-            printed = subprocess.check_output(
-                [sys.executable, "-m", "benchbed", *arguments.split(), *options]
-            )
-            seconds, record = perf_counter() - started, json.loads(printed)
-        yield attempt(record["seconds"]["train"] if fit_only else seconds, quality=record["test"])
+            words = [sys.executable, "-m", "benchbed", *arguments.split(), *options]
+            seconds, printed = timed(lambda: subprocess.check_output(words))
+        yield attempt(seconds, quality=json.loads(printed)["test"])
 
     return attempts
 
 
 IALS = {**common.IALS, "dim": common.DIM}
+QUICK_BPR = {"sampling": "user", "negatives": 2, "l2": 0.007, "batch_size": 16384}
 common.serve(
     {
         "nacf-epoch": epoch("nacf", sampling="edge"),
@@ -114,16 +112,14 @@ common.serve(
         "nacf-tune": command("tune nacf ml1m --protocol full --trials 50"),
         "ease-command": command("run ease ml1m --no-refit"),
         "nacf-gowalla": fits("nacf", dataset="gowalla", preset="sparse"),
-        "bprmf-goal": fits(
-            "bprmf", *({"epochs": n} for n in (4, 5, 6, 8, 12)), lr=0.1, negatives=2
-        ),
+        "bprmf-goal": fits("bprmf", *({"epochs": n} for n in (4, 6, 8, 12)), **QUICK_BPR),
         "neumf-goal": fits(
-            "neumf", *({"epochs": n} for n in (6, 10)), dataset="ml1m-ncf", protocol="loo99"
+            "neumf", *({"epochs": n} for n in (4, 6)), dataset="ml1m-ncf", protocol="loo99"
         ),
         "ials-goal": fits("ials", *(IALS | {"epochs": n} for n in range(2, IALS["epochs"] + 1))),
         "ease": fits("ease", l2=common.EASE_L2),
         "itemknn": fits("itemknn", neighbors=common.NEIGHBORS, shrink=0),
-        "rp3beta": fits("rp3beta", neighbors=common.NEIGHBORS),
+        "rp3beta": fits("rp3beta", neighbors=common.NEIGHBORS, normalize=False),
         "rank-full": ranking("ml1m", "full"),
         "rank-sampled": ranking("ml1m-ncf", "loo99"),
         "read": reading(cached=False),

@@ -55,7 +55,7 @@ common.serve(
             fit(
                 irspack.RP3betaRecommender,
                 top_k=common.NEIGHBORS,
-                normalize_weight=True,
+                normalize_weight=False,
                 n_threads=THREADS,
             )
         ],
