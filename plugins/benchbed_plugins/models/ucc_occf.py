@@ -36,6 +36,7 @@ class Settings(dlfr.Settings):
 class UCCOCCF(dlfr.DLFR[Settings]):
     """DLFR plus a branch that matches demographic neighbours with genres."""
 
+    costly = True
     needs = ("attributes", "categories")
     similarity_kind = AttributeSimilarity
     default_similarity = "hamming"

@@ -41,6 +41,7 @@ class WideDeep(PointwiseModel[Settings]):
     """A linear model on crossed features, plus an MLP over their embeddings."""
 
     presets = {"paper": {**PointwiseModel.presets["paper"], "hidden": (128, 64, 32)}}
+    costly = True
     needs = ("attributes", "categories")
 
     def build(self, data: TrainSet) -> None:

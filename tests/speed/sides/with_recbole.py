@@ -106,7 +106,8 @@ def ease_run():
     )
     trainer.eval_collector.data_collect(loaders[0])
     trainer.evaluate(loaders[1], load_best_model=False)
-    yield attempt(0, quality=dict(trainer.evaluate(loaders[2], load_best_model=False)))
+    seconds, metrics = timed(lambda: trainer.evaluate(loaders[2], load_best_model=False))
+    yield attempt(seconds, quality=dict(metrics))
 
 
 def ease_command():
