@@ -53,6 +53,7 @@ from benchbed.kinds.similarity import Similarity as Similarity
 from benchbed.ops.device import blocks as blocks
 from benchbed.ops.device import require_memory as require_memory
 from benchbed.ops.elastic_net import nonnegative_elastic_net as nonnegative_elastic_net
+from benchbed.ops.inverse import invert_positive_definite as invert_positive_definite
 from benchbed.ops.layers import MLP as MLP
 from benchbed.ops.layers import dense as dense
 from benchbed.ops.layers import dots as dots
@@ -63,11 +64,11 @@ from benchbed.ops.layers import project as project
 from benchbed.ops.layers import table as table
 from benchbed.ops.linalg import conjugate_gradient as conjugate_gradient
 from benchbed.ops.linalg import gram as gram
-from benchbed.ops.linalg import invert_positive_definite as invert_positive_definite
 from benchbed.ops.linalg import right_singular_vectors as right_singular_vectors
 from benchbed.ops.neighbors import nearest as nearest
 from benchbed.ops.neighbors import nearest_by_attributes as nearest_by_attributes
 from benchbed.ops.pairs import observed_product as observed_product
+from benchbed.ops.rectified import rectified as rectified
 from benchbed.ops.sampling import Batch as Batch
 from benchbed.ops.sampling import draw_below as draw_below
 from benchbed.ops.sampling import row_batches as row_batches

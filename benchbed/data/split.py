@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from benchbed.data.corpus import TEST, TRAIN, VALID, Corpus
 from benchbed.data.trainset import TrainSet
 from benchbed.errors import Unfit
-from benchbed.hashing import hash_pairs
+from benchbed.hashing import hash_pairs, mix, salt
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,15 @@ class Fold:
     def users(self) -> np.ndarray:
         """Who is averaged: the users with a target, and with something in the fitted data."""
         return np.flatnonzero(_has_any(self.targets) & _has_any(self.fitted.matrix))
+
+    def sample(self, size: int) -> Fold:
+        """The same with the targets of only `size` users, whom their ids' hashes choose."""
+        draws = mix(self.known.catalogue.user_hashes[self.users] ^ salt("fold sample"))
+        chosen = np.zeros((self.targets.shape[0], 1), self.targets.dtype)
+        chosen[self.users[np.argsort(draws)[:size]]] = 1
+        targets = csr_array(self.targets.multiply(chosen))
+        targets.eliminate_zeros()
+        return replace(self, targets=targets)
 
     def counts(self) -> dict[str, int]:
         matrix = self.fitted.matrix

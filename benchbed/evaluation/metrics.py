@@ -10,11 +10,9 @@ def list_metrics(
     lists: np.ndarray, targets: csr_array, cutoffs: Iterable[int]
 ) -> dict[str, np.ndarray]:
     """Per-user accuracy of ranked lists, padded with -1, against each row's targets."""
-    users, width = len(lists), targets.shape[1] + 1
-    relevant = np.diff(targets.indptr)
-    wanted = np.repeat(np.arange(users), relevant) * width + targets.indices
-    listed = np.arange(users)[:, None] * width + lists
-    found = wanted[np.minimum(np.searchsorted(wanted, listed), len(wanted) - 1)] == listed
+    users, relevant = len(lists), np.diff(targets.indptr)
+    wanted = targets[np.repeat(np.arange(users), lists.shape[1]), lists.ravel()]
+    found = (wanted.reshape(lists.shape) != 0) & (lists >= 0)
     # Every metric is a sum over the hits, which are few.
     user, place = np.nonzero(found)
     hits_so_far = np.arange(len(user)) - np.searchsorted(user, user) + 1

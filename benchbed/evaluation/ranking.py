@@ -1,7 +1,5 @@
 """Ranking in blocks, so that memory does not grow with the number of users."""
 
-import math
-
 import numpy as np
 import torch
 
@@ -22,11 +20,7 @@ def top_unseen(scorer: Scorer, known: TrainSet, users: np.ndarray, k: int) -> np
     for block in blocks(len(users), known.n_items, device):
         some = everyone[block]
         scores = scorer.scores(some)
-        # A copy, in which only masked items are at minus infinity.
-        scores = scores.clamp(min=torch.finfo(scores.dtype).min).contiguous()
-        history = seen[some]
-        scores[history.rows, history.columns] = -math.inf
-        lists.append(top_k(scores, k, user_hashes[some], item_hashes, _TIES))
+        lists.append(top_k(scores, k, user_hashes[some], item_hashes, _TIES, excluded=seen[some]))
     return torch.cat(lists).cpu().numpy()
 
 

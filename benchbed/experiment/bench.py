@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from benchbed.data.corpus import Corpus
 from benchbed.data.loading import DataSource
-from benchbed.data.split import Split
+from benchbed.data.split import Fold, Split
 from benchbed.errors import PluginError
 from benchbed.kinds.guard import blame
 from benchbed.kinds.protocol import Protocol
 from benchbed.registry import Entry
 from benchbed.results.record import DataSummary, Origin
 from benchbed.settings import Params
+
+_MOST_VALIDATED_USERS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,14 @@ class Bench:
     """The dataset and protocol settings that are not defaults, under their `--set` keys."""
     notes: tuple[str, ...]
     dataset_origin: Origin | None = None
+
+    @cached_property
+    def validation(self) -> Fold:
+        """What choices are made on. Ranking every item for more users would outlast training."""
+        fold = self.split.valid
+        if fold.negatives is None and len(fold.users) > _MOST_VALIDATED_USERS:
+            return fold.sample(_MOST_VALIDATED_USERS)
+        return fold
 
 
 def make_bench(source: DataSource, entry: Entry, settings: Mapping[str, Any]) -> Bench:

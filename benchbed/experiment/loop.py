@@ -83,7 +83,7 @@ class Outcome:
 
 def select(job: Job, watch: Watcher = lambda step: None) -> Selection:
     """Fit on the training part and choose the epoch on validation. The test set is not touched."""
-    fold, params = job.bench.split.valid, job.recipe.params
+    fold, params = job.bench.validation, job.recipe.params
     losses: list[float] = []
     checks: dict[int, dict[str, float]] = {}
     best, best_state = 0, {}
@@ -163,7 +163,7 @@ def _require_sound(name: str, evaluation: Any, users: int, declared: list[str]) 
 
 
 def _require_rewound(job: Job, fit: Fit, best: dict[str, float]) -> None:
-    again = evaluate(job, fit, job.bench.split.valid).metrics()[job.selects_on]
+    again = evaluate(job, fit, job.bench.validation).metrics()[job.selects_on]
     # A GPU may add in another order from one pass to the next.
     if abs(again - best[job.selects_on]) > (1e-9 if job.device.type == "cpu" else 1e-4):
         raise PluginError(

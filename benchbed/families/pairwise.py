@@ -11,7 +11,7 @@ from typing_extensions import TypeVar
 
 from benchbed.data.trainset import TrainSet
 from benchbed.families.sizing import SizedModel, batch_size_for, scaled_penalty
-from benchbed.ops.pairs import pair_scores, row_counts, weighted_squares
+from benchbed.ops.pairs import penalised_scores, row_counts
 from benchbed.ops.sampling import Batch
 from benchbed.ops.training import GradientParams, train
 from benchbed.settings import search, setting
@@ -68,12 +68,8 @@ class PairwiseModel(SizedModel[S]):
         return self.bpr(self.propagate(), batch)
 
     def bpr(self, vectors: Tensor, batch: Batch) -> Tensor:
-        """The mean of softplus(negative − positive) under `vectors`, plus the penalty."""
-        scores = pair_scores(vectors, self.n_users, batch.users, batch.items)
-        return softplus(scores[:, 1:] - scores[:, :1]).mean() + self.penalty(batch)
-
-    def penalty(self, batch: Batch) -> Tensor:
-        """l2/2 times the mean, over the batch's triples, of their layer-0 rows' squared norms."""
+        """The mean over the batch's triples of softplus(negative − positive) under `vectors`,
+        and of l2/2 times the squared norms of their layer-0 rows."""
         weight, nodes = self.params.l2 / len(batch.users), batch.items + self.n_users
         weights = row_counts(
             len(self.embedding),
@@ -81,7 +77,10 @@ class PairwiseModel(SizedModel[S]):
             (nodes[:, 0], weight),
             (nodes[:, 1:], weight / self.params.negatives),
         )
-        return weighted_squares(self.embedding, weights)
+        scores, penalty = penalised_scores(
+            vectors, self.n_users, batch.users, batch.items, self.embedding, weights
+        )
+        return softplus(scores[:, 1:] - scores[:, :1]).mean() + penalty
 
     def fit(self, data: TrainSet) -> Iterator[float]:
         params, sampler = self.params, data.sampler(self.device)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -64,16 +64,11 @@ class PointwiseModel(SizedModel[S]):
         }
     }
 
-    costly: ClassVar[bool] = False
-    """Whether to take fewer epochs on large data, where each already has hundreds of steps."""
-
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
         samples = data.n_pairs * (1 + cls.settings_type.model_fields["negatives"].default)
         batch_size = batch_size_for(samples, steps=(24, 48), sizes=(2560, _LARGEST_BATCH))
         values = {"batch_size": batch_size, "weight_decay": scaled_decay(0.3, data)}
-        if cls.costly and data.n_pairs > 500_000:
-            values |= {"epochs": 8, "validate_every": 4}
         if has_light_users(data):
             # A few items a user are memorised within epochs, and the best one is easily missed.
             values |= {"validate_every": 1, "lr": 0.003}

@@ -11,7 +11,7 @@ from benchbed.data.trainset import TrainSet
 from benchbed.kinds import state
 from benchbed.kinds.plugin import P, Plugin
 from benchbed.kinds.similarity import Similarity
-from benchbed.ops.pairs import pair_dots
+from benchbed.ops.pairs import all_dots, pair_dots
 from benchbed.settings import Range
 
 T = TypeVar("T")
@@ -91,7 +91,7 @@ class Model(Plugin[P], nn.Module):
         """len(users) × items. Higher is better."""
         if (factors := self._factors()) is None:
             raise NotImplementedError(f"{type(self).__name__} must define score() or factors()")
-        return factors[0][users] @ factors[1].T
+        return all_dots(factors[0][users], factors[1])
 
     def score_candidates(self, users: Tensor, items: Tensor) -> Tensor | None:
         """The scores of `items`, len(users) × c, where there is a faster way than scoring all."""

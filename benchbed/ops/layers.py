@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from benchbed.ops import device as devices
 from benchbed.ops.pairs import pair_scores
+from benchbed.ops.rectified import rectified
+
+_MANY_ROWS = 2048
 
 
 def table(rows: int, width: int, device: torch.device, std: float = 0.01) -> nn.Parameter:
@@ -17,7 +21,31 @@ def table(rows: int, width: int, device: torch.device, std: float = 0.01) -> nn.
 
 def lookup(table: Tensor, index: Tensor) -> Tensor:
     """table[index], with a gradient that is faster than indexing's or nn.Embedding's."""
-    return table.index_select(0, index.flatten()).view(*index.shape, *table.shape[1:])
+    flat, learned = index.flatten(), table.requires_grad and table.dtype == torch.float32
+    if learned and devices.has_kernels(table) and table.ndim == 2 and len(flat) >= _MANY_ROWS:
+        return _Rows.apply(table, flat).view(*index.shape, table.shape[1])
+    return table.index_select(0, flat).view(*index.shape, *table.shape[1:])
+
+
+class _Rows(torch.autograd.Function):
+    """torch sorts the index before it adds up the gradient. A kernel need not."""
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, index: Tensor) -> Tensor:
+        ctx.shape = table.shape
+        ctx.save_for_backward(index)
+        return table.index_select(0, index)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        from benchbed.ops import kernels
+
+        (index,) = ctx.saved_tensors
+        if torch.is_grad_enabled():  # The gradient will itself be differentiated.
+            return grad.new_zeros(ctx.shape).index_add(0, index, grad), None
+        out = grad.new_empty(ctx.shape)
+        kernels.launch(kernels.add_rows, index.long(), grad, out)
+        return out, None
 
 
 def once_each(rows_of: Callable[[Tensor], Tensor], index: Tensor) -> Tensor:
@@ -59,11 +87,10 @@ class MLP(nn.Module):
         self.layers = nn.ModuleList(dense(a, b, device) for a, b in pairwise(sizes))
 
     def forward(self, x: Tensor) -> Tensor:
-        # In two dimensions, the in-place ReLU is not on a view, which autograd would copy.
-        rows = x.reshape(-1, x.shape[-1])
+        layer: Any
         for layer in self.layers:
-            rows = layer(rows).relu_()
-        return rows.view(*x.shape[:-1], -1)
+            x = rectified(x, layer.weight, layer.bias)
+        return x
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:

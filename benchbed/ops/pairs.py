@@ -4,17 +4,28 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding
+from torch.nn.functional import conv2d, embedding
 
 from benchbed.ops import device as devices
 from benchbed.ops.sparse import Sparse
+
+_MANY_ROWS = 256
 
 
 def pair_scores(table: Tensor, n_users: int, users: Tensor, items: Tensor) -> Tensor:
     """Dot products of `users` (B) with their `items` (B × c), in a table of users then items."""
     if devices.has_kernels(table):
-        return _PairScores.apply(table, n_users, users, items)
+        return _PairScores.apply(table, n_users, users, items, None)[0]
     return pair_dots(table[:n_users], table[n_users:], users, items)
+
+
+def penalised_scores(
+    vectors: Tensor, n_users: int, users: Tensor, items: Tensor, table: Tensor, weights: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The `pair_scores` of `vectors`, and the `weighted_squares` of the `table` behind them."""
+    if vectors is table and devices.has_kernels(table):
+        return _PairScores.apply(table, n_users, users, items, weights)
+    return pair_scores(vectors, n_users, users, items), weighted_squares(table, weights)
 
 
 def pair_dots(left: Tensor, right: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
@@ -33,22 +44,43 @@ def pair_dots(left: Tensor, right: Tensor, rows: Tensor, columns: Tensor) -> Ten
     return out
 
 
+def all_dots(left: Tensor, right: Tensor) -> Tensor:
+    """left · rightᵀ."""
+    plain = (
+        left.dtype == right.dtype == torch.float32 and left.layout == right.layout == torch.strided
+    )
+    if not (devices.has_kernels(left) and plain and len(left) >= _MANY_ROWS):
+        return left @ right.T
+    # As a 1 × 1 convolution it goes to oneDNN, which has twice MKL's speed on AMD processors.
+    image = left.contiguous().view(1, len(left), 1, -1).permute(0, 3, 1, 2)
+    return conv2d(image, right[:, :, None, None])[0, :, :, 0].T
+
+
 class _PairScores(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, table: Tensor, n_users: int, users: Tensor, items: Tensor) -> Tensor:
-        ctx.n_users = n_users
-        ctx.save_for_backward(table, users, items)
-        return pair_dots(table[:n_users], table[n_users:], users, items)
+    """With `weights`, also the table's `weighted_squares`: the two then share one gradient."""
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
+    def forward(
+        ctx: Any, table: Tensor, n_users: int, users: Tensor, items: Tensor, weights: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        ctx.n_users = n_users
+        ctx.save_for_backward(table, users, items, weights)
+        scores = pair_dots(table[:n_users], table[n_users:], users, items)
+        return scores, None if weights is None else _half_squares(table, weights)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None, None, None]:
         from benchbed.ops import kernels
 
-        table, users, items = ctx.saved_tensors
-        out, cut = table.new_zeros(table.shape), ctx.n_users
-        inputs = table[:cut], table[cut:], users.long(), items.long(), grad
+        table, users, items, weights = ctx.saved_tensors
+        if weights is None:
+            out = table.new_zeros(table.shape)
+        else:
+            out = (table * (grads[1] * weights)[:, None]).contiguous()
+        cut = ctx.n_users
+        inputs = table[:cut], table[cut:], users.long(), items.long(), grads[0]
         kernels.launch(kernels.pair_dots_backward, *inputs, out[:cut], out[cut:])
-        return out, None, None, None
+        return out, None, None, None, None
 
 
 def row_counts(size: int, *weighted_rows: tuple[Tensor, float]) -> Tensor:
@@ -70,12 +102,22 @@ class _WeightedSquares(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, weights: Tensor) -> Tensor:
         ctx.save_for_backward(table, weights)
-        return (torch.linalg.vector_norm(table, dim=1).square_() * weights).sum() / 2
+        return _half_squares(table, weights)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         table, weights = ctx.saved_tensors
         return table * (grad * weights)[:, None], None
+
+
+def _half_squares(table: Tensor, weights: Tensor) -> Tensor:
+    if not devices.has_kernels(table):
+        return (torch.linalg.vector_norm(table, dim=1).square_() * weights).sum() / 2
+    from benchbed.ops import kernels
+
+    squares = table.new_empty(len(table))
+    kernels.launch(kernels.row_squares, table, weights, squares)
+    return (squares * weights).sum() / 2
 
 
 def observed_product(matrix: Sparse, left: Tensor, right: Tensor) -> Tensor:

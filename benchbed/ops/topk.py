@@ -7,6 +7,7 @@ from torch import Tensor
 
 from benchbed.hashing import mix
 from benchbed.ops import device as devices
+from benchbed.ops.sparse import Sparse
 
 
 def top_k(
@@ -16,18 +17,25 @@ def top_k(
     column_hashes: Tensor,
     seed: int,
     floor: float = -math.inf,
+    excluded: Sparse | None = None,
 ) -> Tensor:
     """Each row's k best columns above `floor`, best first, padded with -1.
 
     Of equal scores, the one with the larger `hash_pairs(row, column, seed)` comes first.
+    With `excluded`, its entries are left out, and a score of minus infinity only comes last.
     """
     row_keys = mix(row_hashes ^ seed)
     if devices.has_kernels(scores):
         from benchbed.ops import kernels
 
         out = row_keys.new_empty(len(scores), k)
-        kernels.launch(kernels.top_k, scores, row_keys, column_hashes, float(floor), out)
+        nothing = row_keys.new_empty(0, dtype=torch.int32)
+        mask = (nothing,) * 2 if excluded is None else (excluded.pattern.indptr, excluded.columns)
+        kernels.launch(kernels.top_k, scores, row_keys, column_hashes, float(floor), *mask, out)
         return out
+    if excluded is not None:
+        scores = scores.clamp(min=torch.finfo(scores.dtype).min).contiguous()
+        scores[excluded.rows, excluded.columns] = -math.inf
     values, columns = scores.topk(min(k + 1, scores.shape[1]))
     tied = ((values[:, 1:] == values[:, :-1]) & (values[:, 1:] > floor)).any(1).nonzero()[:, 0]
     by_hash = mix(row_keys[tied, None] + column_hashes).argsort(descending=True)

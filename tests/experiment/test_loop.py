@@ -187,3 +187,20 @@ def test_a_broken_protocol_is_refused_before_any_fit(spoil, message, tmp_path):
     with pytest.raises(PluginError, match=message):
         run("pop", protocol=Broken)
     assert not (tmp_path / "leaderboards").exists()
+
+
+def test_many_users_are_validated_on_one_sample_and_tested_whole(monkeypatch):
+    monkeypatch.setattr("benchbed.experiment.bench._MOST_VALIDATED_USERS", 40)
+    folds = []
+
+    class Spy(FullRanking):
+        def evaluate(self, scorer, fold):
+            folds.append(fold)
+            return super().evaluate(scorer, fold)
+
+    records = run(["pop", "ease"], protocol=Spy, seeds=2)
+    samples, tests = folds[::2], folds[1::2]
+    assert [len(fold.users) for fold in samples] == [40] * 4
+    assert len({tuple(fold.users) for fold in samples}) == 1
+    assert pairs_of(samples[0].targets) < pairs_of(tests[0].known.matrix - samples[0].known.matrix)
+    assert all(record.counts["users"] == record.data.users for record in records)

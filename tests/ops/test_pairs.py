@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from benchbed.ops.pairs import observed_product, pair_dots, pair_scores
+from benchbed.ops.pairs import all_dots, observed_product, pair_dots, pair_scores, penalised_scores
 from tests.builders import CPU, random_corpus, train_set
 
 pytestmark = pytest.mark.usefixtures("both_forms")
@@ -33,3 +33,24 @@ def test_observed_product_equals_the_masked_dense_one():
     left, right = torch.randn(30, 7), torch.randn(20, 7)
     expected = (matrix.dense() * (left @ right.T)) @ right
     assert_close(observed_product(matrix, left, right), expected, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("propagated", [False, True])
+def test_penalised_scores_and_gradient_equal_the_plain_formula(propagated):
+    torch.manual_seed(0)
+    table, weights = torch.randn(50, 12, requires_grad=True), torch.randn(50).relu()
+    users, items = torch.randint(30, (200,)), torch.randint(20, (200, 3))
+    vectors = table.roll(1, 0) if propagated else table
+    ours = penalised_scores(vectors, 30, users, items, table, weights)
+    scores = torch.einsum("bd,bcd->bc", vectors[users], vectors[30 + items])
+    plain = scores, weights @ table.square().sum(1) / 2
+    assert_close(ours, plain)
+    losses = (scores.square().mean() + 3 * penalty for scores, penalty in (ours, plain))
+    assert_close(*(torch.autograd.grad(loss, table, retain_graph=True) for loss in losses))
+
+
+@pytest.mark.parametrize("rows", [3, 300])
+def test_all_dots_equal_a_matrix_product(rows):
+    torch.manual_seed(0)
+    left, right = torch.randn(9, rows).T, torch.randn(9, 101).T
+    assert_close(all_dots(left, right), left @ right.T)

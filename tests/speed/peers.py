@@ -15,7 +15,7 @@ INSTALLS = {
     ],
     "pyg": [TORCH, "torch_geometric==2.8.1 scipy"],
     "implicit": ["implicit==0.7.3"],
-    "irspack": ["irspack==0.5.2"],
+    "irspack": ["irspack==0.5.2 threadpoolctl"],
     "cornac": ["cornac==3.4.0"],
 }
 

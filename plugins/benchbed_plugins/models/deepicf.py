@@ -22,6 +22,7 @@ from benchbed.api import (
     draw_below,
     lookup,
     power,
+    rectified,
     require_memory,
     search,
     setting,
@@ -125,10 +126,8 @@ class DeepICF(PointwiseModel[Settings]):
 
     def attention_logits(self, targets: Tensor, history: Tensor) -> Tensor:
         """t, B × c × h, for the items `targets` (B × c) and `history` (B × h)."""
-        layer = self.attend
-        per_target = lookup(self.q[:, None] * layer.weight, targets).flatten(1, 2)
-        hidden = (per_target @ lookup(self.p, history).mT).unflatten(1, (targets.shape[1], -1))
-        return (hidden.add_(layer.bias[:, None]).relu_() * self.h[:, None]).sum(2)
+        products = lookup(self.q, targets)[:, :, None] * lookup(self.p, history)[:, None]
+        return rectified(products, self.attend.weight, self.attend.bias) @ self.h
 
     def attended_sample(self, users: Tensor, items: Tensor) -> Tensor:
         degrees = self.history.degrees[users]
@@ -147,7 +146,7 @@ class DeepICF(PointwiseModel[Settings]):
         """t for every (history item, target), since it does not depend on the user."""
         everything = torch.arange(self.n_items, device=self.device)[None]
         out = self.p.new_empty(self.n_items, self.n_items)
-        for part in blocks(self.n_items, self.n_items * self.params.attention_dim, self.device):
+        for part in blocks(self.n_items, self.n_items * self.params.dim, self.device):
             out[:, part] = self.attention_logits(everything[:, part], everything)[0].T
         return out.fill_diagonal_(-torch.inf)
 

@@ -13,6 +13,7 @@ from benchbed.api import (
     TrainSet,
     dense,
     lookup,
+    rectified,
     scaled_decay,
     search,
     setting,
@@ -35,10 +36,11 @@ class DLFR(PointwiseModel[S]):
 
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
+        values = {"weight_decay": scaled_decay(0.4, data)}
         if data.n_pairs > 100 * data.n_items:
             # Items with many users repay slower, more strongly decayed training.
-            return super().defaults(data) | {"lr": 0.005, "weight_decay": scaled_decay(1.2, data)}
-        return super().defaults(data) | {"weight_decay": scaled_decay(0.4, data)}
+            values = {"lr": 0.005, "weight_decay": scaled_decay(1.2, data)}
+        return super().defaults(data) | cls.settings_type.inherited(Settings, values)
 
     def build(self, data: TrainSet) -> None:
         super().build(data)
@@ -52,13 +54,13 @@ class DLFR(PointwiseModel[S]):
         self.output = dense(params.fusion, 1, device)
 
     def logits(self, users: Tensor, items: Tensor) -> Tensor:
-        hidden = self.fusion_input(users, items).relu_()
-        return (hidden @ self.output.weight[0] + self.output.bias).view(len(users), -1)
+        hidden = rectified(*self.fusion_input(users, items), self.fuse_latent.bias)
+        return hidden @ self.output.weight[0] + self.output.bias
 
-    def fusion_input(self, users: Tensor, items: Tensor) -> Tensor:
-        """The last hidden layer before its ReLU, a row for each pair."""
+    def fusion_input(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+        """What enters the last hidden layer, and that layer's weight for it."""
         product = lookup(self.p, users)[:, None] * lookup(self.q, items)
-        return self.fuse_latent(self.latent(product.flatten(0, 1)))
+        return self.latent(product), self.fuse_latent.weight
 
     def tables(self) -> tuple[list[Tensor], list[Tensor]]:
         return [self.p], [self.q]

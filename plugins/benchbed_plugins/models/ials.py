@@ -48,7 +48,7 @@ class IALS(Model[Settings]):
 
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
-        return {"l2": max(scaled_penalty(30, data), 1e-4)}
+        return cls.settings_type.inherited(Settings, {"l2": max(scaled_penalty(30, data), 1e-4)})
 
     def fit(self, data: TrainSet) -> Iterator[float]:
         matrix, dim = data.sparse(self.device), self.params.dim

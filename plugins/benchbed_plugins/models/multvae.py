@@ -56,7 +56,8 @@ class MultVAE(Model[Settings]):
 
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
-        return {"batch_size": min(500, math.ceil(data.n_users / 6))}
+        batch_size = min(500, math.ceil(data.n_users / 6))
+        return cls.settings_type.inherited(Settings, {"batch_size": batch_size})
 
     def build(self, data: TrainSet) -> None:
         hidden, dim, device = self.params.hidden, self.params.dim, self.device

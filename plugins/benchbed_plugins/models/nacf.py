@@ -65,11 +65,10 @@ class NACF(PairwiseModel[Settings]):
         defaults = super().defaults(data)
         if data.n_pairs > _SPARSE_DENSITY * data.n_users * data.n_items:
             return defaults
-        return (
-            defaults
-            | SPARSE_RECIPE
-            | {"l2": scaled_penalty(3.5, data), "batch_size": 2 * defaults["batch_size"]}
-        )
+        values = SPARSE_RECIPE | {"l2": scaled_penalty(3.5, data)}
+        if "batch_size" in defaults:
+            values["batch_size"] = 2 * defaults["batch_size"]
+        return defaults | cls.settings_type.inherited(Settings, values)
 
     @classmethod
     def implied_settings(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -90,7 +89,7 @@ class NACF(PairwiseModel[Settings]):
         for _ in range(self.params.layers):
             layers.append(self.graph @ layers[-1])
         if self.params.layer_weights == "uniform":
-            return sum(layers[1:], layers[0]) / len(layers)
+            return sum(layers[1:], layers[0]) / len(layers) if self.params.layers else layers[0]
         terms = [alpha * layer for alpha, layer in zip(self._alphas(), layers, strict=True)]
         return sum(terms[1:], terms[0])
 
@@ -102,9 +101,9 @@ class NACF(PairwiseModel[Settings]):
             theta = theta + nn.functional.pad(self.user_theta, (0, 0, 0, self.data.n_items))
         return theta.softmax(1).split(1, 1)
 
-    def penalty(self, batch: Batch) -> Tensor:
-        penalty = super().penalty(batch)
+    def bpr(self, vectors: Tensor, batch: Batch) -> Tensor:
+        loss = super().bpr(vectors, batch)
         if self.params.layer_weights == "personal":
             squares = lookup(self.user_theta, batch.users).square().sum(1).mean()
-            penalty = penalty + self.params.l2 / 2 * squares
-        return penalty
+            loss = loss + self.params.l2 / 2 * squares
+        return loss

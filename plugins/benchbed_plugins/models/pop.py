@@ -1,5 +1,6 @@
 """s(u, i) = d_i."""
 
+import torch
 from torch import Tensor
 
 from benchbed.api import Model, TrainSet
@@ -9,7 +10,7 @@ class Popularity(Model):
     """Ranks items by their number of users."""
 
     def fit(self, data: TrainSet) -> None:
-        self.counts = data.sparse(self.device).T.degrees.float()
+        self.counts = torch.tensor(data.matrix.sum(0), device=self.device)
 
     def score(self, users: Tensor) -> Tensor:
         return self.counts.expand(len(users), -1)

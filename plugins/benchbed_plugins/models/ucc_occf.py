@@ -36,7 +36,6 @@ class Settings(dlfr.Settings):
 class UCCOCCF(dlfr.DLFR[Settings]):
     """DLFR plus a branch that matches demographic neighbours with genres."""
 
-    costly = True
     needs = ("attributes", "categories")
     similarity_kind = AttributeSimilarity
     default_similarity = "hamming"
@@ -45,8 +44,14 @@ class UCCOCCF(dlfr.DLFR[Settings]):
 
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
-        # A ranked list of neighbours identifies its user, whose few items are then memorised.
-        return super().defaults(data) | ({"mix": "mean"} if has_light_users(data) else {})
+        values: dict[str, Any] = {}
+        if data.n_pairs > 500_000:
+            # An epoch is costly, and already has hundreds of steps.
+            values = {"epochs": 8, "validate_every": 4}
+        if has_light_users(data):
+            # A ranked list of neighbours identifies its user, whose few items are then memorised.
+            values |= {"mix": "mean", "validate_every": 1}
+        return super().defaults(data) | cls.settings_type.inherited(Settings, values)
 
     def build(self, data: TrainSet) -> None:
         super().build(data)
@@ -87,7 +92,7 @@ class UCCOCCF(dlfr.DLFR[Settings]):
         circle = lookup(self.members, self.circle[users])
         return self.mixer(circle.flatten(1) if self.params.mix == "concat" else circle.mean(1))
 
-    def fusion_input(self, users: Tensor, items: Tensor) -> Tensor:
+    def fusion_input(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
         mixed = once_each(self.mixed, users)
         genres, sets = self.genre_sets @ self.genres, self.set_of[items]
         if len(items) == 1 and len(genres) < items.shape[1]:
@@ -95,7 +100,8 @@ class UCCOCCF(dlfr.DLFR[Settings]):
             common = self.branch(mixed, genres[None]).index_select(1, sets[0])
         else:
             common = self.branch(mixed, lookup(genres, sets))
-        return super().fusion_input(users, items).addmm_(common.flatten(0, 1), self.fuse_common.T)
+        latent, weight = super().fusion_input(users, items)
+        return torch.cat([latent, common], 2), torch.cat([weight, self.fuse_common], 1)
 
     def branch(self, mixed: Tensor, genres: Tensor) -> Tensor:
         if self.params.join == "product":

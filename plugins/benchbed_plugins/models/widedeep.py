@@ -20,6 +20,7 @@ from benchbed.api import (
     dense,
     dots,
     lookup,
+    once_each,
     project,
     require_memory,
     search,
@@ -41,7 +42,6 @@ class WideDeep(PointwiseModel[Settings]):
     """A linear model on crossed features, plus an MLP over their embeddings."""
 
     presets = {"paper": {**PointwiseModel.presets["paper"], "hidden": (128, 64, 32)}}
-    costly = True
     needs = ("attributes", "categories")
 
     def build(self, data: TrainSet) -> None:
@@ -51,6 +51,9 @@ class WideDeep(PointwiseModel[Settings]):
         columns = list(data.attributes.with_zip_prefix(params.zip_prefix).codes.T)
         crosses = [a * (b.max() + 1) + b for a, b in combinations(columns, 2)]
         self.values, self.features = self.numbered(columns), self.numbered(columns + crosses)
+        _, first, profile = np.unique(columns, axis=1, return_index=True, return_inverse=True)
+        # Terms of the attributes are computed for one user of all who share them.
+        self._stand_in = torch.tensor(first[profile], device=device)
         self.genres = torch.tensor(data.categories.toarray(), device=device)
         n_values, n_genres = int(self.values.max()) + 1, self.genres.shape[1]
         self.p, self.q, self.value_table, self.genre_table = (
@@ -75,7 +78,9 @@ class WideDeep(PointwiseModel[Settings]):
         return self.wide(users, items) + self.deep(users, items)
 
     def wide(self, users: Tensor, items: Tensor) -> Tensor:
-        taste = lookup(self.by_genre, self.features[users]).sum(1)
+        taste = once_each(
+            lambda some: lookup(self.by_genre, self.features[some]).sum(1), self._stand_in[users]
+        )
         scores = lookup(self.bias, items) + dots(taste, self.genres, items)
         if self.params.item_crosses:
             cells = self.values[users, :, None] * self.n_items + items[:, None]
@@ -84,14 +89,16 @@ class WideDeep(PointwiseModel[Settings]):
 
     def deep(self, users: Tensor, items: Tensor) -> Tensor:
         # The first layer is a sum of a user's term and an item's, so neither is repeated per pair.
-        of_users = torch.cat(
-            [lookup(self.p, users), lookup(self.value_table, self.values[users]).flatten(1)], 1
-        )
+        dim, layer = self.params.dim, self.first
+        for_p, for_values, for_items = layer.weight.tensor_split([dim, -2 * dim], 1)
+
+        def of_attributes(some: Tensor) -> Tensor:
+            values = lookup(self.value_table, self.values[some]).flatten(1)
+            return torch.addmm(layer.bias, values, for_values.T)
+
+        of_users = once_each(of_attributes, self._stand_in[users]) + project(self.p, users, for_p)
         of_items = torch.cat([self.q, self.genres @ self.genre_table], 1)
-        for_users, for_items = self.first.weight.split([of_users.shape[1], of_items.shape[1]], 1)
-        hidden = torch.addmm(self.first.bias, of_users, for_users.T)[:, None] + project(
-            of_items, items, for_items
-        )
+        hidden = of_users[:, None] + project(of_items, items, for_items)
         return self.rest(hidden.relu_()) @ self.output.weight[0] + self.output.bias
 
     def tables(self) -> tuple[list[Tensor], list[Tensor]]:

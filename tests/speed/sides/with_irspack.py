@@ -4,6 +4,7 @@ import common
 import irspack
 import numpy as np
 from common import THREADS, attempt, timed
+from threadpoolctl import threadpool_limits
 
 TRAIN = common.matrix("train")
 EVERYONE = np.arange(TRAIN.shape[0])
@@ -42,9 +43,11 @@ def rank_full():
 
     model, evaluator = (
         Given(TRAIN),
-        irspack.Evaluator(common.matrix("test"), n_threads=THREADS, mb_size=512),
+        irspack.Evaluator(common.matrix("test"), n_threads=THREADS, mb_size=2048),
     )
-    seconds, metrics = timed(lambda: evaluator.get_scores(model, [10, 20, 50]), warm=True)
+    # BLAS's idle threads spin, which halves the speed of the evaluator's own.
+    with threadpool_limits(1, "blas"):
+        seconds, metrics = timed(lambda: evaluator.get_scores(model, [10, 20, 50]), warm=True)
     yield attempt(seconds, quality=dict(metrics))
 
 

@@ -1,0 +1,52 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from benchbed.ops.layers import lookup
+from benchbed.ops.rectified import rectified
+
+
+def gradients(output, inputs, **options):
+    return torch.autograd.grad(output.sin().mean(), inputs, **options)
+
+
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(7, 5, 3), (1501, 33, 9), (900, 672, 32)])
+def test_rectified_and_its_gradients_equal_the_plain_formula(rows, inputs, outputs, both_forms):
+    torch.manual_seed(0)
+    # Whole numbers make every sum exact, so no ReLU flips by rounding.
+    leaves = [
+        torch.randint(-2, 3, shape).float().requires_grad_()
+        for shape in ((3, rows, inputs), (outputs, inputs), (outputs,))
+    ]
+    x, weight, bias = leaves
+    ours, plain = rectified(x, weight, bias), (x @ weight.T + bias).relu()
+    assert torch.equal(ours, plain)
+    assert_close(gradients(ours, leaves), gradients(plain, leaves), atol=1e-7, rtol=1e-4)
+
+
+def test_rectified_passes_nan_on_and_refuses_other_widths():
+    x, weight, bias = torch.ones(2000, 4), torch.ones(3, 4), torch.zeros(3)
+    x[5, 0] = torch.nan
+    assert rectified(x, weight, bias).isnan().nonzero()[:, 0].tolist() == [5, 5, 5]
+    with pytest.raises(RuntimeError):
+        rectified(x, weight, torch.zeros(4))
+
+
+def test_the_gradient_of_a_lookup_equals_plain_indexing(both_forms):
+    torch.manual_seed(0)
+    table, index = torch.randn(41, 6, requires_grad=True), torch.randint(40, (900, 3))
+    assert torch.equal(lookup(table, index), table[index])
+    assert_close(gradients(lookup(table, index), table), gradients(table[index], table))
+
+
+def test_a_penalty_on_the_gradient_can_be_differentiated():
+    torch.manual_seed(0)
+    table, weight = torch.randn(40, 6, requires_grad=True), torch.randn(4, 6, requires_grad=True)
+    index, bias = torch.randint(40, (3000,)), torch.zeros(4)
+
+    def second(output):
+        (first,) = gradients(output, table, create_graph=True)
+        return torch.autograd.grad(first.square().sum(), [table, weight])
+
+    ours = second(rectified(lookup(table, index), weight, bias))
+    assert_close(ours, second((table[index] @ weight.T).relu()), atol=1e-8, rtol=1e-3)
