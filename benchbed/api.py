@@ -68,12 +68,14 @@ from benchbed.ops.linalg import right_singular_vectors as right_singular_vectors
 from benchbed.ops.neighbors import nearest as nearest
 from benchbed.ops.neighbors import nearest_by_attributes as nearest_by_attributes
 from benchbed.ops.pairs import observed_product as observed_product
-from benchbed.ops.rectified import rectified as rectified
 from benchbed.ops.sampling import Batch as Batch
 from benchbed.ops.sampling import draw_below as draw_below
 from benchbed.ops.sampling import row_batches as row_batches
 from benchbed.ops.sparse import Sparse as Sparse
 from benchbed.ops.sparse import power as power
+from benchbed.ops.tiled import all_dots as all_dots
+from benchbed.ops.tiled import mlp_scores as mlp_scores
+from benchbed.ops.tiled import rectified as rectified
 from benchbed.ops.topk import top_k as top_k
 from benchbed.ops.training import EpochParams as EpochParams
 from benchbed.ops.training import GradientParams as GradientParams

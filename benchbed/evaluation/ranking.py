@@ -16,12 +16,13 @@ def top_unseen(scorer: Scorer, known: TrainSet, users: np.ndarray, k: int) -> np
     """Each user's k best items outside `known`, padded with -1."""
     device = scorer.device
     seen, (user_hashes, item_hashes) = known.sparse(device), known.hashes(device)
-    everyone, lists = torch.tensor(users, device=device), []
+    everyone = torch.tensor(users, device=device)
+    lists = everyone.new_empty(len(users), k, dtype=torch.int64)
     for block in blocks(len(users), known.n_items, device):
         some = everyone[block]
         scores = scorer.scores(some)
-        lists.append(top_k(scores, k, user_hashes[some], item_hashes, _TIES, excluded=seen[some]))
-    return torch.cat(lists).cpu().numpy()
+        lists[block] = top_k(scores, k, user_hashes[some], item_hashes, _TIES, excluded=seen[some])
+    return lists.cpu().numpy()
 
 
 def place_among(

@@ -20,6 +20,7 @@ from benchbed.settings import search, setting
 _LARGEST_BATCH = 20480
 # About as many numbers as a pair's hidden layers hold.
 _PAIR_WIDTH = 256
+_TILE_USERS = 32
 
 Logits = Callable[[Tensor, Tensor], Tensor]
 
@@ -120,9 +121,20 @@ class PointwiseModel(SizedModel[S]):
 
     def score(self, users: Tensor) -> Tensor:
         items = torch.arange(self.n_items, device=self.device)[None]
-        parts = blocks(len(users), self.n_items * _PAIR_WIDTH, self.device)
-        return torch.cat([self.logits(users[part], items) for part in parts])
+        out = self._scores_for(users, self.n_items)
+        # Tiles span several users and items, so neither side's own work is repeated for each pair.
+        for strip in blocks(self.n_items, _TILE_USERS * _PAIR_WIDTH, self.device):
+            some = items[:, strip]
+            for part in blocks(len(users), some.shape[1] * _PAIR_WIDTH, self.device):
+                out[part, strip] = self.logits(users[part], some)
+        return out
 
     def score_candidates(self, users: Tensor, items: Tensor) -> Tensor:
-        parts = blocks(len(users), items.shape[1] * _PAIR_WIDTH, self.device)
-        return torch.cat([self.logits(users[part], items[part]) for part in parts])
+        out = self._scores_for(users, items.shape[1])
+        for part in blocks(len(users), items.shape[1] * _PAIR_WIDTH, self.device):
+            out[part] = self.logits(users[part], items[part])
+        return out
+
+    def _scores_for(self, users: Tensor, width: int) -> Tensor:
+        """Made first: small results kept between large temporaries would fragment the heap."""
+        return next(self.parameters()).new_empty(len(users), width)

@@ -11,7 +11,8 @@ from benchbed.data.trainset import TrainSet
 from benchbed.kinds import state
 from benchbed.kinds.plugin import P, Plugin
 from benchbed.kinds.similarity import Similarity
-from benchbed.ops.pairs import all_dots, pair_dots
+from benchbed.ops.pairs import pair_dots
+from benchbed.ops.tiled import all_dots
 from benchbed.settings import Range
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from benchbed.ops import device as devices
 from benchbed.ops.pairs import pair_scores
-from benchbed.ops.rectified import rectified
+from benchbed.ops.tiled import rectified
 
 _MANY_ROWS = 2048
 

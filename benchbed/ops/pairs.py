@@ -4,12 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import conv2d, embedding
+from torch.nn.functional import embedding
 
 from benchbed.ops import device as devices
 from benchbed.ops.sparse import Sparse
-
-_MANY_ROWS = 256
 
 
 def pair_scores(table: Tensor, n_users: int, users: Tensor, items: Tensor) -> Tensor:
@@ -42,18 +40,6 @@ def pair_dots(left: Tensor, right: Tensor, rows: Tensor, columns: Tensor) -> Ten
     out = left.new_empty(columns.shape)
     kernels.launch(kernels.pair_dots, left, right, rows.long(), columns.long(), out)
     return out
-
-
-def all_dots(left: Tensor, right: Tensor) -> Tensor:
-    """left · rightᵀ."""
-    plain = (
-        left.dtype == right.dtype == torch.float32 and left.layout == right.layout == torch.strided
-    )
-    if not (devices.has_kernels(left) and plain and len(left) >= _MANY_ROWS):
-        return left @ right.T
-    # As a 1 × 1 convolution it goes to oneDNN, which has twice MKL's speed on AMD processors.
-    image = left.contiguous().view(1, len(left), 1, -1).permute(0, 3, 1, 2)
-    return conv2d(image, right[:, :, None, None])[0, :, :, 0].T
 
 
 class _PairScores(torch.autograd.Function):

@@ -42,13 +42,13 @@ def train(
     """Minimise `loss` with Adam, and yield each epoch's mean. Only that is read from the device."""
     optimizer = _Adam(parameters, params)
     for epoch in range(params.epochs):
-        losses = []
+        total: Tensor | float = 0.0
         for step, batch in enumerate(batches()):
             value = loss(batch)
             progress = (epoch + step / steps_per_epoch) / params.epochs
             optimizer.step(value, params.lr * (1 - progress * (params.schedule == "linear")))
-            losses.append(value.detach())
-        yield torch.stack(losses).mean().item()
+            total, steps = total + value.detach(), step + 1
+        yield float(total) / steps
 
 
 class _Adam:

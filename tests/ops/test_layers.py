@@ -1,9 +1,11 @@
+from itertools import pairwise
+
 import pytest
 import torch
 from torch.testing import assert_close
 
 from benchbed.ops.layers import lookup
-from benchbed.ops.rectified import rectified
+from benchbed.ops.tiled import all_dots, mlp_scores, rectified
 
 
 def gradients(output, inputs, **options):
@@ -50,3 +52,24 @@ def test_a_penalty_on_the_gradient_can_be_differentiated():
 
     ours = second(rectified(lookup(table, index), weight, bias))
     assert_close(ours, second((table[index] @ weight.T).relu()), atol=1e-8, rtol=1e-3)
+
+
+@pytest.mark.parametrize("join", ["product", "sum"])
+@pytest.mark.parametrize("sizes", [(6,), (6, 20, 3, 5)])
+def test_mlp_scores_equal_the_plain_formula(join, sizes, both_forms):
+    torch.manual_seed(0)
+    layers = [torch.nn.Linear(*pair) for pair in pairwise(sizes)]
+    users, items, head = torch.randn(7, 6), torch.randn(1, 301, 6), torch.randn(sizes[-1])
+    with torch.no_grad():
+        x = users[:, None] * items if join == "product" else (users[:, None] + items).relu()
+        for layer in layers:
+            x = layer(x).relu()
+        assert_close(mlp_scores(users, items, join, layers, head), x @ head)
+
+
+@pytest.mark.parametrize("rows", [3, 300])
+def test_all_dots_equal_a_matrix_product(rows, both_forms):
+    torch.manual_seed(0)
+    left, right = torch.randn(9, rows).T, torch.randn(9, 101).T
+    with torch.no_grad():
+        assert_close(all_dots(left, right), left @ right.T)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from benchbed.ops.pairs import all_dots, observed_product, pair_dots, pair_scores, penalised_scores
+from benchbed.ops.pairs import observed_product, pair_dots, pair_scores, penalised_scores
 from tests.builders import CPU, random_corpus, train_set
 
 pytestmark = pytest.mark.usefixtures("both_forms")
@@ -47,10 +47,3 @@ def test_penalised_scores_and_gradient_equal_the_plain_formula(propagated):
     assert_close(ours, plain)
     losses = (scores.square().mean() + 3 * penalty for scores, penalty in (ours, plain))
     assert_close(*(torch.autograd.grad(loss, table, retain_graph=True) for loss in losses))
-
-
-@pytest.mark.parametrize("rows", [3, 300])
-def test_all_dots_equal_a_matrix_product(rows):
-    torch.manual_seed(0)
-    left, right = torch.randn(9, rows).T, torch.randn(9, 101).T
-    assert_close(all_dots(left, right), left @ right.T)

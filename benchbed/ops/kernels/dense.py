@@ -3,20 +3,80 @@
 import numpy as np
 from numba import prange
 
-from benchbed.ops.kernels.launching import Array, fast
+from benchbed.ops.kernels.launching import Array, fast, inline
+
+
+@fast
+def all_dots(threads: int, left: Array, right: Array, rows: int, columns: int, out: Array) -> None:
+    for n in prange((len(right) + columns - 1) // columns):
+        first = n * columns
+        strip = np.ascontiguousarray(right[first : first + columns].T)
+        scratch = np.empty((rows, strip.shape[1]), left.dtype)
+        for start in range(0, len(left), rows):
+            some = left[start : start + rows]
+            np.dot(some, strip, scratch[: len(some)])
+            for r in range(len(some)):
+                line = out[start + r, first : first + columns]
+                for c in range(len(line)):
+                    line[c] = scratch[r, c]
+
+
+@inline
+def _layer(x: Array, weight: Array, bias: Array, out: Array) -> None:
+    np.dot(x, weight, out)
+    for r in range(len(out)):
+        for c in range(len(bias)):
+            out[r, c] = _relu(out[r, c] + bias[c])
+
+
+@inline
+def _relu(value: np.float32) -> np.float32:
+    """Unlike max(), it passes NaN on."""
+    return np.float32(0) if value <= 0 else value
 
 
 @fast
 def rectified(threads: int, x: Array, weight: Array, bias: Array, tile: int, out: Array) -> None:
     """out = ReLU(x · weight + bias), `tile` rows at a time."""
-    zero = x.dtype.type(0)
     for n in prange((len(x) + tile - 1) // tile):
-        rows = out[n * tile : (n + 1) * tile]
-        np.dot(x[n * tile : (n + 1) * tile], weight, rows)
-        for r in range(len(rows)):
-            for c in range(len(bias)):
-                value = rows[r, c] + bias[c]
-                rows[r, c] = zero if value <= zero else value
+        _layer(x[n * tile : (n + 1) * tile], weight, bias, out[n * tile : (n + 1) * tile])
+
+
+@fast
+def mlp_scores(
+    threads: int,
+    left: Array,
+    right: Array,
+    product: bool,
+    sizes: Array,
+    packed: Array,
+    head: Array,
+    tile: int,
+    out: Array,
+) -> None:
+    """`packed` holds each layer's inputs × outputs weights, and then its bias."""
+    tiles = (len(right) + tile - 1) // tile
+    for thread in prange(threads):
+        scratch = np.empty((2, tile * sizes.max()), left.dtype)
+        for task in range(np.int64(thread), tiles * len(left), threads):
+            b, start = task % len(left), task // len(left) * tile
+            own, others = left[b], right[start : start + tile]
+            rows, at = len(others), 0
+            x = scratch[1][: rows * len(own)].reshape(rows, len(own))
+            for r in range(rows):
+                for d in range(len(own)):
+                    x[r, d] = own[d] * others[r, d] if product else _relu(own[d] + others[r, d])
+            for layer in range(len(sizes) - 1):
+                inputs, outputs = sizes[layer], sizes[layer + 1]
+                end = at + inputs * outputs
+                y = scratch[layer % 2][: rows * outputs].reshape(rows, outputs)
+                _layer(x, packed[at:end].reshape(inputs, outputs), packed[end : end + outputs], y)
+                x, at = y, end + outputs
+            for r in range(rows):
+                total = np.float32(0)
+                for d in range(len(head)):
+                    total += x[r, d] * head[d]
+                out[b, start + r] = total
 
 
 @fast

@@ -21,6 +21,7 @@ from benchbed.api import (
     dense,
     draw_below,
     lookup,
+    mlp_scores,
     power,
     rectified,
     require_memory,
@@ -87,13 +88,33 @@ class DeepICF(PointwiseModel[Settings]):
         yield from super().fit(data)
 
     def fism(self, users: Tensor, items: Tensor) -> Tensor:
-        return (self.summed(users, items) * lookup(self.q, items)).sum(2) + lookup(self.bias, items)
+        pooled = self.summed(users, items, self.owned(users, items))
+        return (pooled * lookup(self.q, items)).sum(2) + lookup(self.bias, items)
+
+    def score(self, users: Tensor) -> Tensor:
+        if self.params.attention:
+            return super().score(users)
+        # H is the same for all of a user's candidates, except for those in the history.
+        rows, head = self.history[users], self.output
+        pooled = lookup(self.totals(), users) * power(rows.degrees, -self.params.alpha)[:, None]
+        scores = mlp_scores(pooled, self.q[None], "product", self.mlp.layers, head.weight[0])
+        scores += head.bias + self.bias
+        for part in blocks(
+            len(rows.columns), max(self.params.dim, *self.params.hidden), self.device
+        ):
+            row, own = rows.rows[part, None], rows.columns[part, None]
+            without = self.summed(users[row[:, 0]], own, scores.new_ones(1, 1))
+            scores[row, own] = self.of_pooled(without, own)
+        return scores
 
     def logits(self, users: Tensor, items: Tensor) -> Tensor:
         if not self.params.attention:
-            pooled = self.summed(users, items)
+            pooled = self.summed(users, items, self.owned(users, items))
         else:
             pooled = (self.attended_sample if self.training else self.attended)(users, items)
+        return self.of_pooled(pooled, items)
+
+    def of_pooled(self, pooled: Tensor, items: Tensor) -> Tensor:
         hidden = self.mlp(pooled * lookup(self.q, items))
         return hidden @ self.output.weight[0] + self.output.bias + lookup(self.bias, items)
 
@@ -107,9 +128,8 @@ class DeepICF(PointwiseModel[Settings]):
     def totals(self) -> Tensor:
         return self.history @ self.p
 
-    def summed(self, users: Tensor, items: Tensor) -> Tensor:
+    def summed(self, users: Tensor, items: Tensor, owned: Tensor) -> Tensor:
         """|H|^-α Σ_H p_j."""
-        owned = self.owned(users, items)
         scale = power(self.history.degrees[users, None] - owned, -self.params.alpha)
         totals = lookup(self.totals(), users)[:, None]
         return (

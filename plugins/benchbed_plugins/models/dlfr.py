@@ -13,7 +13,7 @@ from benchbed.api import (
     TrainSet,
     dense,
     lookup,
-    rectified,
+    mlp_scores,
     scaled_decay,
     search,
     setting,
@@ -54,13 +54,9 @@ class DLFR(PointwiseModel[S]):
         self.output = dense(params.fusion, 1, device)
 
     def logits(self, users: Tensor, items: Tensor) -> Tensor:
-        hidden = rectified(*self.fusion_input(users, items), self.fuse_latent.bias)
-        return hidden @ self.output.weight[0] + self.output.bias
-
-    def fusion_input(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
-        """What enters the last hidden layer, and that layer's weight for it."""
-        product = lookup(self.p, users)[:, None] * lookup(self.q, items)
-        return self.latent(product), self.fuse_latent.weight
+        p, q, head = lookup(self.p, users), lookup(self.q, items), self.output
+        layers = *self.latent.layers, self.fuse_latent
+        return mlp_scores(p, q, "product", layers, head.weight[0]) + head.bias
 
     def tables(self) -> tuple[list[Tensor], list[Tensor]]:
         return [self.p], [self.q]

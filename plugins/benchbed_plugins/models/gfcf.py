@@ -5,7 +5,15 @@ R̃ = D_U^-½ R D_I^-½, and V holds its top right singular vectors.
 
 from torch import Tensor
 
-from benchbed.api import TrainSet, blocks, power, right_singular_vectors, search, while_scoring
+from benchbed.api import (
+    TrainSet,
+    all_dots,
+    blocks,
+    power,
+    right_singular_vectors,
+    search,
+    while_scoring,
+)
 from benchbed_plugins.models import puresvd
 
 
@@ -36,7 +44,7 @@ class GFCF(puresvd.Spectral[Settings]):
 
     def score(self, users: Tensor) -> Tensor:
         left, right = self.low_pass()
-        scores = left[users] @ right.T
+        scores = all_dots(left[users], right)
         # Through the users, so that no items × items matrix is built.
         for part in blocks(len(users), max(self.history.shape), self.device):
             alike = self.history[users[part]] @ self.normalized.T

@@ -13,6 +13,7 @@ from benchbed.api import (
     Model,
     Sparse,
     TrainSet,
+    all_dots,
     blocks,
     dense,
     dropout,
@@ -74,7 +75,7 @@ class MultVAE(Model[Settings]):
         return list(self.encoder((kept @ self.input + self.input_bias).tanh()).chunk(2, 1))
 
     def decode(self, code: Tensor) -> Tensor:
-        return self.output(self.decoder(code).tanh())
+        return all_dots(self.decoder(code).tanh(), self.output.weight).add_(self.output.bias)
 
     def loss(self, rows: Sparse, kl_weight: float) -> Tensor:
         mean, log_variance = self.encode(rows)

@@ -13,6 +13,7 @@ from benchbed.api import (
     dense,
     dots,
     lookup,
+    mlp_scores,
     project,
     search,
     setting,
@@ -61,8 +62,8 @@ class NeuMF(PointwiseModel[Settings]):
         # The first layer is a sum of a user's term and an item's, so neither is repeated per pair.
         for_users, for_items = self.first.weight.chunk(2, 1)
         user_terms = torch.addmm(self.first.bias, lookup(self.p_mlp, users), for_users.T)
-        hidden = user_terms[:, None] + project(self.q_mlp, items, for_items)
-        return self.rest(hidden.relu_()) @ weights
+        item_terms = project(self.q_mlp, items, for_items)
+        return mlp_scores(user_terms, item_terms, "sum", self.rest.layers, weights)
 
     def fit(self, data: TrainSet) -> Iterator[float]:
         if self.params.pretrain:

@@ -20,6 +20,7 @@ from benchbed.api import (
     lookup,
     nearest_by_attributes,
     once_each,
+    rectified,
     search,
     setting,
     table,
@@ -92,7 +93,7 @@ class UCCOCCF(dlfr.DLFR[Settings]):
         circle = lookup(self.members, self.circle[users])
         return self.mixer(circle.flatten(1) if self.params.mix == "concat" else circle.mean(1))
 
-    def fusion_input(self, users: Tensor, items: Tensor) -> tuple[Tensor, Tensor]:
+    def logits(self, users: Tensor, items: Tensor) -> Tensor:
         mixed = once_each(self.mixed, users)
         genres, sets = self.genre_sets @ self.genres, self.set_of[items]
         if len(items) == 1 and len(genres) < items.shape[1]:
@@ -100,8 +101,10 @@ class UCCOCCF(dlfr.DLFR[Settings]):
             common = self.branch(mixed, genres[None]).index_select(1, sets[0])
         else:
             common = self.branch(mixed, lookup(genres, sets))
-        latent, weight = super().fusion_input(users, items)
-        return torch.cat([latent, common], 2), torch.cat([weight, self.fuse_common], 1)
+        latent = self.latent(lookup(self.p, users)[:, None] * lookup(self.q, items))
+        weight = torch.cat([self.fuse_latent.weight, self.fuse_common], 1)
+        hidden = rectified(torch.cat([latent, common], 2), weight, self.fuse_latent.bias)
+        return hidden @ self.output.weight[0] + self.output.bias
 
     def branch(self, mixed: Tensor, genres: Tensor) -> Tensor:
         if self.params.join == "product":

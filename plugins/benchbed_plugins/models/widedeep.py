@@ -20,12 +20,14 @@ from benchbed.api import (
     dense,
     dots,
     lookup,
+    mlp_scores,
     once_each,
     project,
     require_memory,
     search,
     setting,
     table,
+    while_scoring,
 )
 
 
@@ -97,9 +99,12 @@ class WideDeep(PointwiseModel[Settings]):
             return torch.addmm(layer.bias, values, for_values.T)
 
         of_users = once_each(of_attributes, self._stand_in[users]) + project(self.p, users, for_p)
-        of_items = torch.cat([self.q, self.genres @ self.genre_table], 1)
-        hidden = of_users[:, None] + project(of_items, items, for_items)
-        return self.rest(hidden.relu_()) @ self.output.weight[0] + self.output.bias
+        of_items, head = project(self.item_inputs(), items, for_items), self.output
+        return mlp_scores(of_users, of_items, "sum", self.rest.layers, head.weight[0]) + head.bias
+
+    @while_scoring
+    def item_inputs(self) -> Tensor:
+        return torch.cat([self.q, self.genres @ self.genre_table], 1)
 
     def tables(self) -> tuple[list[Tensor], list[Tensor]]:
         return [self.p], [self.q]

@@ -1,0 +1,112 @@
+"""Narrow dense products, which a CPU takes about twice as fast in tiles that stay in its cache."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+from benchbed.ops import device as devices
+
+# OpenBLAS keeps a product of up to this many terms on the thread that asks for it.
+_TILE_TERMS = 1 << 18
+_SHORTEST_TILE, _LONGEST_TILE = 8, 128
+_FEWEST_ROWS = 1024
+_SHARE_ROWS = 1024
+_TILE_COLUMNS = 64
+
+
+def all_dots(left: Tensor, right: Tensor) -> Tensor:
+    """left · rightᵀ."""
+    plain = all(
+        side.ndim == 2 and side.dtype == torch.float32 and side.layout == torch.strided
+        for side in (left, right)
+    )
+    if not (plain and devices.has_kernels(left)) or torch.is_grad_enabled():
+        return left @ right.T
+    tile = _TILE_TERMS // max(_TILE_COLUMNS * left.shape[1], 1)
+    if min(len(left), 2 * tile) < _SHORTEST_TILE or left.shape[1] != right.shape[1]:
+        return left @ right.T
+    from benchbed.ops import kernels
+
+    out = left.new_empty(len(left), len(right))
+    kernels.launch(kernels.all_dots, left, right, min(tile, _LONGEST_TILE), _TILE_COLUMNS, out)
+    return out
+
+
+def rectified(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """ReLU(x · weightᵀ + bias)."""
+    # In two dimensions, the in-place ReLU is not on a view, which autograd would copy.
+    rows = x.reshape(-1, x.shape[-1])
+    if len(rows) >= _FEWEST_ROWS and (tile := _tile(rows, [(weight, bias)])):
+        out = _Rectified.apply(rows, weight, bias, tile)
+    else:
+        out = linear(rows, weight, bias).relu_()
+    return out.view(*x.shape[:-1], len(weight))
+
+
+def mlp_scores(
+    users: Tensor,
+    items: Tensor,
+    join: Literal["product", "sum"],
+    layers: Iterable[Any],
+    head: Tensor,
+) -> Tensor:
+    """head · MLP(x), where x is users[b] ⊙ items[b, c], or the ReLU of their sum.
+
+    `items` of one row serve every user. `layers` are dense ones, each followed by a ReLU.
+    """
+    pairs = [(layer.weight, layer.bias) for layer in layers]
+    sizes = [users.shape[1], *(len(weight) for weight, _ in pairs)]
+    shared = items.shape[::2] == (1, sizes[0]) and head.shape == (sizes[-1],)
+    if shared and not torch.is_grad_enabled() and (tile := _tile(users, pairs)):
+        from benchbed.ops import kernels
+
+        out = users.new_empty(len(users), items.shape[1])
+        packed = torch.cat([head[:0], *(part.t().flatten() for pair in pairs for part in pair)])
+        inputs = users, items[0], join == "product", np.array(sizes), packed, head
+        kernels.launch(kernels.mlp_scores, *inputs, tile, out)
+        return out
+    x = users[:, None] * items if join == "product" else (users[:, None] + items).relu_()
+    for weight, bias in pairs:
+        x = rectified(x, weight, bias)
+    return x @ head
+
+
+def _tile(x: Tensor, layers: list[tuple[Tensor, Tensor]]) -> int:
+    """How many rows a kernel takes through these layers at once, or 0 where torch should."""
+    tile, width = _LONGEST_TILE, x.shape[1]
+    for weight, bias in layers:
+        if weight.shape != (len(bias), width) or not x.dtype == weight.dtype == bias.dtype:
+            return 0
+        tile, width = min(tile, _TILE_TERMS // max(weight.numel(), 1)), len(bias)
+    return tile * (tile >= _SHORTEST_TILE and x.dtype == torch.float32 and devices.has_kernels(x))
+
+
+class _Rectified(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, tile: int) -> Tensor:
+        from benchbed.ops import kernels
+
+        out, ctx.tile = x.new_empty(len(x), len(weight)), tile
+        kernels.launch(kernels.rectified, x, weight.T, bias, tile, out)
+        ctx.save_for_backward(x, weight, out)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        from benchbed.ops import kernels
+
+        x, weight, out = ctx.saved_tensors
+        if torch.is_grad_enabled():  # The gradient will itself be differentiated.
+            passed = grad * (out > 0)
+            return passed @ weight, passed.T @ x, passed.sum(0), None
+        shares = 2 * min(len(x) // (2 * _SHARE_ROWS) + 1, 32)
+        to_x = x.new_empty(x.shape)
+        to_weight, to_bias = x.new_zeros(shares, *weight.shape), x.new_zeros(shares, len(weight))
+        kernels.launch(
+            kernels.rectified_backward, x, weight, out, grad, ctx.tile, to_x, to_weight, to_bias
+        )
+        return to_x, to_weight.sum(0), to_bias.sum(0), None
