@@ -60,19 +60,26 @@ def mlp_scores(
     """
     pairs = [(layer.weight, layer.bias) for layer in layers]
     sizes = [users.shape[1], *(len(weight) for weight, _ in pairs)]
-    shared = items.shape[::2] == (1, sizes[0]) and head.shape == (sizes[-1],)
-    if shared and not torch.is_grad_enabled() and (tile := _tile(users, pairs)):
+
+    def scores(some: Tensor) -> Tensor:
+        x = some[:, None] * items if join == "product" else (some[:, None] + items).relu_()
+        for weight, bias in pairs:
+            x = rectified(x, weight, bias)
+        return x @ head
+
+    if torch.is_grad_enabled() or items.shape[::2] != (1, sizes[0]) or head.shape != (sizes[-1],):
+        return scores(users)
+    out = users.new_empty(len(users), items.shape[1])
+    if tile := _tile(users, pairs):
         from benchbed.ops import kernels
 
-        out = users.new_empty(len(users), items.shape[1])
         packed = torch.cat([head[:0], *(part.t().flatten() for pair in pairs for part in pair)])
         inputs = users, items[0], join == "product", np.array(sizes), packed, head
         kernels.launch(kernels.mlp_scores, *inputs, tile, out)
         return out
-    x = users[:, None] * items if join == "product" else (users[:, None] + items).relu_()
-    for weight, bias in pairs:
-        x = rectified(x, weight, bias)
-    return x @ head
+    for part in devices.blocks(len(users), items.shape[1] * max(sizes), users.device):
+        out[part] = scores(users[part])
+    return out
 
 
 def _tile(x: Tensor, layers: list[tuple[Tensor, Tensor]]) -> int:

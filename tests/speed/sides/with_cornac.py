@@ -11,7 +11,7 @@ def bprmf_goal():
     users, items = ({n: n for n in range(size)} for size in train.shape)
     rows = train.row.astype(np.int64), train.col.astype(np.int64), train.data.astype(float)
     data = cornac.data.Dataset(*train.shape, users, items, rows)
-    for epochs in (60, 80, 110):
+    for epochs in (60, 68, 80):
         # With a seed it would use one thread.
         model = cornac.models.BPR(
             k=common.DIM, max_iter=epochs, learning_rate=0.025, lambda_reg=0.003
