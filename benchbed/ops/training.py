@@ -1,15 +1,19 @@
 """The epoch loop that every gradient-trained model shares."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
+from benchbed.ops import device as devices
 from benchbed.settings import Params, search, setting
 
 B = TypeVar("B")
+_BETA1, _EPSILON = 0.9, 1e-8
 
 
 class EpochParams(Params):
@@ -60,9 +64,16 @@ class _Adam:
         self.means = [torch.zeros_like(weight) for weight in self.weights]
         self.squares = [torch.zeros_like(weight) for weight in self.weights]
         self.steps = [weight.new_zeros((), dtype=torch.float32) for weight in self.weights]
+        self.count, first = 0, self.weights[0]
+        plain = first.dtype == torch.float32 and first.is_contiguous()
+        self.one_table = len(self.weights) == 1 and plain and devices.has_kernels(first)
 
     def step(self, loss: Tensor, lr: float) -> None:
         grads = torch.autograd.grad(loss, self.weights, materialize_grads=True)
+        self.count += 1
+        if self.one_table:
+            self._step_in_kernel(grads[0], lr)
+            return
         with torch.no_grad():
             adam(
                 self.weights,
@@ -75,13 +86,23 @@ class _Adam:
                 fused=True,
                 decoupled_weight_decay=True,
                 amsgrad=False,
-                beta1=0.9,
+                beta1=_BETA1,
                 beta2=self.params.beta2,
                 lr=lr,
                 weight_decay=self.params.weight_decay,
-                eps=1e-8,
+                eps=_EPSILON,
                 maximize=False,
             )
+
+    def _step_in_kernel(self, grad: Tensor, lr: float) -> None:
+        """With few weights to update, most of torch's time goes to arranging the call."""
+        from benchbed.ops import kernels
+
+        beta2, unbias = self.params.beta2, math.sqrt(1 - self.params.beta2**self.count)
+        rate = lr * unbias / (1 - _BETA1**self.count)
+        factors = 1 - _BETA1, 1 - beta2, 1 - lr * self.params.weight_decay, rate, _EPSILON * unbias
+        state = self.weights[0].detach(), grad, self.means[0], self.squares[0]
+        kernels.launch(kernels.adam, *(t.flatten() for t in state), np.array(factors, np.float32))
 
 
 def _laid_out_like(grad: Tensor, weight: Tensor) -> Tensor:

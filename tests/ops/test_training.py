@@ -7,7 +7,7 @@ from benchbed.ops.training import GradientParams, train
 
 
 @pytest.mark.parametrize("schedule", ["constant", "linear"])
-def test_the_loop_equals_torchs_adamw(schedule):
+def test_the_loop_equals_torchs_adamw(schedule, both_forms):
     torch.manual_seed(0)
     batches, start = torch.randn(4, 8, 3), torch.randn(3, 5)
     params = GradientParams(lr=0.1, epochs=3, schedule=schedule, weight_decay=0.2, beta2=0.95)

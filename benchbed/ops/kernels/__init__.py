@@ -4,6 +4,7 @@ No two threads add to the same number, so results do not depend on the thread co
 Indices are cast to unsigned, which spares numba its check for negative ones.
 """
 
+from benchbed.ops.kernels.dense import adam as adam
 from benchbed.ops.kernels.dense import all_dots as all_dots
 from benchbed.ops.kernels.dense import elastic_net as elastic_net
 from benchbed.ops.kernels.dense import mlp_scores as mlp_scores

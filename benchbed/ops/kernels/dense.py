@@ -112,6 +112,18 @@ def rectified_backward(
 
 
 @fast
+def adam(
+    threads: int, weight: Array, grad: Array, mean: Array, square: Array, factors: Array
+) -> None:
+    to_mean, to_square, kept, rate, epsilon = factors
+    for i in prange(len(weight)):
+        m = mean[i] + to_mean * (grad[i] - mean[i])
+        v = square[i] + to_square * (grad[i] * grad[i] - square[i])
+        mean[i], square[i] = m, v
+        weight[i] = kept * weight[i] - rate * m / (np.sqrt(v) + epsilon)
+
+
+@fast
 def elastic_net(
     threads: int, gram: Array, l1: float, l2: float, sweeps: int, tolerance: float, out: Array
 ) -> None:
