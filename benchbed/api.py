@@ -60,8 +60,10 @@ from benchbed.ops.layers import dots as dots
 from benchbed.ops.layers import dropout as dropout
 from benchbed.ops.layers import lookup as lookup
 from benchbed.ops.layers import once_each as once_each
+from benchbed.ops.layers import products as products
 from benchbed.ops.layers import project as project
 from benchbed.ops.layers import table as table
+from benchbed.ops.layers import unit_rows as unit_rows
 from benchbed.ops.linalg import conjugate_gradient as conjugate_gradient
 from benchbed.ops.linalg import gram as gram
 from benchbed.ops.linalg import right_singular_vectors as right_singular_vectors

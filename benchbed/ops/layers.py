@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
 from benchbed.ops import device as devices
 from benchbed.ops.pairs import pair_scores
@@ -71,6 +72,32 @@ def dots(vectors: Tensor, table: Tensor, index: Tensor) -> Tensor:
     return pair_scores(torch.cat([vectors, table]), len(vectors), rows, index)
 
 
+def products(vectors: Tensor, table: Tensor, index: Tensor) -> Tensor:
+    """vectors[b] ⊙ table[index[b, c]]. An index of one row serves every vector."""
+    fits = len(index) == len(vectors) and vectors.shape[1:] == table.shape[1:]
+    # The kernel keeps a second gradient of the whole table.
+    if fits and devices.has_kernels(table) and index.numel() >= max(len(table), _MANY_ROWS):
+        return _Products.apply(vectors, table, index)
+    return vectors[:, None] * lookup(table, index)
+
+
+class _Products(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, table: Tensor, index: Tensor) -> Tensor:
+        ctx.save_for_backward(vectors, table, index)
+        return table.index_select(0, index.flatten()).view(*index.shape, -1).mul_(vectors[:, None])
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        from benchbed.ops import kernels
+
+        vectors, table, index = ctx.saved_tensors
+        outputs = vectors.new_empty(vectors.shape), table.new_empty(2, *table.shape)
+        kernels.launch(kernels.pair_products_backward, vectors, table, index.long(), grad, *outputs)
+        return outputs[0], outputs[1].sum(0), None
+
+
 def dense(inputs: int, outputs: int, device: torch.device) -> nn.Linear:
     """A dense layer with Glorot-uniform weights and zero biases."""
     layer = nn.Linear(inputs, outputs, device=device)
@@ -91,6 +118,27 @@ class MLP(nn.Module):
         for layer in self.layers:
             x = rectified(x, layer.weight, layer.bias)
         return x
+
+
+def unit_rows(x: Tensor) -> Tensor:
+    """Each row over its length, as `normalize` gives. The gradient takes half as many passes."""
+    return _UnitRows.apply(x)
+
+
+class _UnitRows(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        scale = torch.linalg.vector_norm(x, dim=-1, keepdim=True).clamp_(min=1e-12).reciprocal_()
+        out = x * scale
+        ctx.save_for_backward(out, scale)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        out, scale = ctx.saved_tensors
+        along = torch.linalg.vecdot(grad, out)[..., None]
+        return torch.addcmul(grad, out, along, value=-1).mul_(scale)
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:

@@ -14,11 +14,11 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from benchbed.hashing import mix
 from benchbed.ops import device as devices
 
 _LONG_ROW = 64
 _STRIP_WIDTH = 64
+_RUNS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +50,14 @@ class Pattern:
 
     @cached_property
     def halved(self) -> tuple[Pattern, Tensor]:
-        """A random half of the columns stacked on the other half, and each entry's position here.
+        """Half of the columns stacked on the other half, and each entry's position here.
 
         A CPU thread then gets an equal share of the work, and half the dense rows to keep in cache.
         """
         whole = self._positions()
-        upper = (mix(np.arange(self.shape[1])) < 0)[whole.indices]
+        mass = np.bincount(whole.indices, minlength=self.shape[1]).cumsum()
+        # The halves take turns in runs of equal work. Scattered columns are a tenth slower.
+        upper = (mass * _RUNS // (whole.nnz + 1) % 2 == 0)[whole.indices]
         order = np.concatenate([whole.data[upper], whole.data[~upper]])
         before = np.concatenate([[0], np.cumsum(upper)])[whole.indptr]
         indptr = np.concatenate([before[:-1], before[-1] + whole.indptr - before])

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
+from torch.nn.functional import leaky_relu_, linear
 
 from benchbed.ops import device as devices
 
@@ -36,14 +36,15 @@ def all_dots(left: Tensor, right: Tensor) -> Tensor:
     return out
 
 
-def rectified(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """ReLU(x · weightᵀ + bias)."""
+def rectified(x: Tensor, weight: Tensor, bias: Tensor, slope: float = 0.0) -> Tensor:
+    """ReLU(x · weightᵀ + bias), or LeakyReLU with a positive `slope`."""
     # In two dimensions, the in-place ReLU is not on a view, which autograd would copy.
     rows = x.reshape(-1, x.shape[-1])
     if len(rows) >= _FEWEST_ROWS and (tile := _tile(rows, [(weight, bias)])):
-        out = _Rectified.apply(rows, weight, bias, tile)
+        out = _Rectified.apply(rows, weight, bias, float(slope), tile)
     else:
-        out = linear(rows, weight, bias).relu_()
+        out = linear(rows, weight, bias)
+        out = leaky_relu_(out, slope) if slope else out.relu_()
     return out.view(*x.shape[:-1], len(weight))
 
 
@@ -94,26 +95,28 @@ def _tile(x: Tensor, layers: list[tuple[Tensor, Tensor]]) -> int:
 
 class _Rectified(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, tile: int) -> Tensor:
+    def forward(
+        ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, slope: float, tile: int
+    ) -> Tensor:
         from benchbed.ops import kernels
 
-        out, ctx.tile = x.new_empty(len(x), len(weight)), tile
-        kernels.launch(kernels.rectified, x, weight.T, bias, tile, out)
+        out, ctx.options = x.new_empty(len(x), len(weight)), (slope, tile)
+        kernels.launch(kernels.rectified, x, weight.T, bias, slope, tile, out)
         ctx.save_for_backward(x, weight, out)
         return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
         from benchbed.ops import kernels
 
         x, weight, out = ctx.saved_tensors
         if torch.is_grad_enabled():  # The gradient will itself be differentiated.
-            passed = grad * (out > 0)
-            return passed @ weight, passed.T @ x, passed.sum(0), None
+            passed = torch.where(out > 0, grad, grad * ctx.options[0])
+            return passed @ weight, passed.T @ x, passed.sum(0), None, None
         shares = 2 * min(len(x) // (2 * _SHARE_ROWS) + 1, 32)
         to_x = x.new_empty(x.shape)
         to_weight, to_bias = x.new_zeros(shares, *weight.shape), x.new_zeros(shares, len(weight))
         kernels.launch(
-            kernels.rectified_backward, x, weight, out, grad, ctx.tile, to_x, to_weight, to_bias
+            kernels.rectified_backward, x, weight, out, grad, *ctx.options, to_x, to_weight, to_bias
         )
-        return to_x, to_weight.sum(0), to_bias.sum(0), None
+        return to_x, to_weight.sum(0), to_bias.sum(0), None, None

@@ -2,9 +2,10 @@ from itertools import pairwise
 
 import pytest
 import torch
+from torch.nn.functional import leaky_relu, normalize
 from torch.testing import assert_close
 
-from benchbed.ops.layers import lookup
+from benchbed.ops.layers import lookup, products, unit_rows
 from benchbed.ops.tiled import all_dots, mlp_scores, rectified
 
 
@@ -13,7 +14,10 @@ def gradients(output, inputs, **options):
 
 
 @pytest.mark.parametrize(("rows", "inputs", "outputs"), [(7, 5, 3), (1501, 33, 9), (900, 672, 32)])
-def test_rectified_and_its_gradients_equal_the_plain_formula(rows, inputs, outputs, both_forms):
+@pytest.mark.parametrize("slope", [0, 0.25])
+def test_rectified_and_its_gradients_equal_the_plain_formula(
+    rows, inputs, outputs, slope, both_forms
+):
     torch.manual_seed(0)
     # Whole numbers make every sum exact, so no ReLU flips by rounding.
     leaves = [
@@ -21,7 +25,7 @@ def test_rectified_and_its_gradients_equal_the_plain_formula(rows, inputs, outpu
         for shape in ((3, rows, inputs), (outputs, inputs), (outputs,))
     ]
     x, weight, bias = leaves
-    ours, plain = rectified(x, weight, bias), (x @ weight.T + bias).relu()
+    ours, plain = rectified(x, weight, bias, slope), leaky_relu(x @ weight.T + bias, slope)
     assert torch.equal(ours, plain)
     assert_close(gradients(ours, leaves), gradients(plain, leaves), atol=1e-7, rtol=1e-4)
 
@@ -73,3 +77,19 @@ def test_all_dots_equal_a_matrix_product(rows, both_forms):
     left, right = torch.randn(9, rows).T, torch.randn(9, 101).T
     with torch.no_grad():
         assert_close(all_dots(left, right), left @ right.T)
+
+
+def test_unit_rows_and_gradient_equal_torchs_normalize():
+    torch.manual_seed(0)
+    x = torch.randn(20, 5).index_fill_(0, torch.tensor(3), 0).requires_grad_()
+    assert_close(unit_rows(x), normalize(x))
+    assert_close(gradients(unit_rows(x), x), gradients(normalize(x), x))
+
+
+def test_products_and_their_gradients_equal_plain_indexing(both_forms):
+    torch.manual_seed(0)
+    leaves = torch.randn(901, 6, requires_grad=True), torch.randn(41, 6, requires_grad=True)
+    index = torch.randint(40, (901, 3))
+    ours, plain = products(*leaves, index), leaves[0][:, None] * leaves[1][index]
+    assert torch.equal(ours, plain)
+    assert_close(gradients(ours, leaves), gradients(plain, leaves), atol=1e-8, rtol=1e-4)

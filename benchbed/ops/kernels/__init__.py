@@ -15,6 +15,7 @@ from benchbed.ops.kernels.pairs import add_rows as add_rows
 from benchbed.ops.kernels.pairs import observed_product as observed_product
 from benchbed.ops.kernels.pairs import pair_dots as pair_dots
 from benchbed.ops.kernels.pairs import pair_dots_backward as pair_dots_backward
+from benchbed.ops.kernels.pairs import pair_products_backward as pair_products_backward
 from benchbed.ops.kernels.pairs import row_squares as row_squares
 from benchbed.ops.kernels.sparse import nth_unseen as nth_unseen
 from benchbed.ops.kernels.sparse import sparse_product as sparse_product

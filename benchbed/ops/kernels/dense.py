@@ -22,11 +22,12 @@ def all_dots(threads: int, left: Array, right: Array, rows: int, columns: int, o
 
 
 @inline
-def _layer(x: Array, weight: Array, bias: Array, out: Array) -> None:
+def _layer(x: Array, weight: Array, bias: Array, slope: np.float32, out: Array) -> None:
     np.dot(x, weight, out)
     for r in range(len(out)):
         for c in range(len(bias)):
-            out[r, c] = _relu(out[r, c] + bias[c])
+            value = out[r, c] + bias[c]
+            out[r, c] = value * (np.float32(1) if value > 0 else slope)
 
 
 @inline
@@ -36,10 +37,18 @@ def _relu(value: np.float32) -> np.float32:
 
 
 @fast
-def rectified(threads: int, x: Array, weight: Array, bias: Array, tile: int, out: Array) -> None:
-    """out = ReLU(x · weight + bias), `tile` rows at a time."""
+def rectified(
+    threads: int, x: Array, weight: Array, bias: Array, slope: float, tile: int, out: Array
+) -> None:
+    """out = LeakyReLU(x · weight + bias), `tile` rows at a time."""
     for n in prange((len(x) + tile - 1) // tile):
-        _layer(x[n * tile : (n + 1) * tile], weight, bias, out[n * tile : (n + 1) * tile])
+        _layer(
+            x[n * tile : (n + 1) * tile],
+            weight,
+            bias,
+            np.float32(slope),
+            out[n * tile : (n + 1) * tile],
+        )
 
 
 @fast
@@ -70,7 +79,13 @@ def mlp_scores(
                 inputs, outputs = sizes[layer], sizes[layer + 1]
                 end = at + inputs * outputs
                 y = scratch[layer % 2][: rows * outputs].reshape(rows, outputs)
-                _layer(x, packed[at:end].reshape(inputs, outputs), packed[end : end + outputs], y)
+                _layer(
+                    x,
+                    packed[at:end].reshape(inputs, outputs),
+                    packed[end : end + outputs],
+                    np.float32(0),
+                    y,
+                )
                 x, at = y, end + outputs
             for r in range(rows):
                 total = np.float32(0)
@@ -86,13 +101,14 @@ def rectified_backward(
     weight: Array,
     out: Array,
     grad: Array,
+    slope: float,
     tile: int,
     to_x: Array,
     to_weight: Array,
     to_bias: Array,
 ) -> None:
     """Each of len(to_weight) shares of the rows adds to a partial sum of its own."""
-    shares, zero = len(to_weight), x.dtype.type(0)
+    shares, leak = len(to_weight), np.float32(slope)
     for share in prange(shares):
         scratch, term = np.empty((tile, len(weight)), x.dtype), np.empty_like(weight)
         of_weight, of_bias, flat = to_weight[share].reshape(-1), to_bias[share], term.reshape(-1)
@@ -102,7 +118,7 @@ def rectified_backward(
             passed, incoming, active = scratch[: stop - start], grad[start:stop], out[start:stop]
             for r in range(len(passed)):
                 for c in range(len(of_bias)):
-                    value = incoming[r, c] * x.dtype.type(active[r, c] > zero)
+                    value = incoming[r, c] * (np.float32(1) if active[r, c] > 0 else leak)
                     passed[r, c] = value
                     of_bias[c] += value
             np.dot(passed, weight, to_x[start:stop])

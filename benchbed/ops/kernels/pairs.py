@@ -49,6 +49,31 @@ def pair_dots_backward(
 
 
 @fast
+def pair_products_backward(
+    threads: int,
+    own: Array,
+    table: Array,
+    index: Array,
+    grad: Array,
+    to_own: Array,
+    to_table: Array,
+) -> None:
+    """Each of len(to_table) shares of the batch adds to a partial sum of its own."""
+    shares = len(to_table)
+    for share in prange(shares):
+        sums = to_table[share]
+        sums[:] = 0
+        for b in range(len(own) * share // shares, len(own) * (share + 1) // shares):
+            to_own[b] = 0
+            for c in range(index.shape[1]):
+                row = uint32(index[b, c])
+                for d in range(own.shape[1]):
+                    to_own[b, d] += grad[b, c, d] * table[row, d]
+                for d in range(own.shape[1]):
+                    sums[row, d] += grad[b, c, d] * own[b, d]
+
+
+@fast
 def add_rows(threads: int, index: Array, rows: Array, out: Array) -> None:
     for thread in prange(threads):
         share = np.int64(thread)

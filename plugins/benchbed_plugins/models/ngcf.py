@@ -6,9 +6,17 @@ terms separately.
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu_, normalize
 
-from benchbed.api import PairwiseModel, PairwiseParams, TrainSet, dense, dropout, search
+from benchbed.api import (
+    PairwiseModel,
+    PairwiseParams,
+    TrainSet,
+    dense,
+    dropout,
+    rectified,
+    search,
+    unit_rows,
+)
 from benchbed_plugins.models.nacf import PAPER_TRAINING
 
 
@@ -43,7 +51,10 @@ class NGCF(PairwiseModel[Settings]):
         outputs = [own]
         for of_sum, of_product in zip(self.sums, self.products, strict=True):
             around = graph @ own
-            messages = of_sum(around + own).addmm_(around * own, of_product.T)
-            own = dropout(leaky_relu_(messages, 0.2), self.params.message_dropout, self.training)
-            outputs.append(normalize(own))
+            weight = torch.cat([of_sum.weight, of_product], 1)
+            messages = rectified(
+                torch.cat([around + own, around * own], 1), weight, of_sum.bias, 0.2
+            )
+            own = dropout(messages, self.params.message_dropout, self.training)
+            outputs.append(unit_rows(own))
         return torch.cat(outputs, 1)

@@ -20,6 +20,7 @@ from benchbed.api import (
     lookup,
     nearest_by_attributes,
     once_each,
+    products,
     rectified,
     search,
     setting,
@@ -98,18 +99,20 @@ class UCCOCCF(dlfr.DLFR[Settings]):
         genres, sets = self.genre_sets @ self.genres, self.set_of[items]
         if len(items) == 1 and len(genres) < items.shape[1]:
             # z_N depends on the item only through its set of genres, and sets are fewer.
-            common = self.branch(mixed, genres[None]).index_select(1, sets[0])
+            every_set = torch.arange(len(genres), device=self.device)[None]
+            common = self.branch(mixed, genres, every_set).index_select(1, sets[0])
         else:
-            common = self.branch(mixed, lookup(genres, sets))
-        latent = self.latent(lookup(self.p, users)[:, None] * lookup(self.q, items))
+            common = self.branch(mixed, genres, sets)
+        latent = self.latent(products(lookup(self.p, users), self.q, items))
         weight = torch.cat([self.fuse_latent.weight, self.fuse_common], 1)
         hidden = rectified(torch.cat([latent, common], 2), weight, self.fuse_latent.bias)
         return hidden @ self.output.weight[0] + self.output.bias
 
-    def branch(self, mixed: Tensor, genres: Tensor) -> Tensor:
+    def branch(self, mixed: Tensor, genres: Tensor, sets: Tensor) -> Tensor:
         if self.params.join == "product":
-            return self.common(mixed[:, None] * genres)
-        return self.common(torch.cat(torch.broadcast_tensors(mixed[:, None], genres), 2))
+            return self.common(products(mixed, genres, sets))
+        sides = torch.broadcast_tensors(mixed[:, None], lookup(genres, sets))
+        return self.common(torch.cat(sides, 2))
 
     def penalty(self, batch: Batch) -> Tensor | float:
         members = lookup(self.members.square().sum(1), self.circle[batch.users]).sum(1).mean()
