@@ -85,7 +85,9 @@ class _Products(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, vectors: Tensor, table: Tensor, index: Tensor) -> Tensor:
         ctx.save_for_backward(vectors, table, index)
-        return table.index_select(0, index.flatten()).view(*index.shape, -1).mul_(vectors[:, None])
+        out = table.new_empty(*index.shape, table.shape[1])
+        torch.index_select(table, 0, index.flatten(), out=out.flatten(0, 1))
+        return out.mul_(vectors[:, None])
 
     @staticmethod
     @once_differentiable

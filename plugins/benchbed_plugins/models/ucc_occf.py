@@ -46,13 +46,8 @@ class UCCOCCF(dlfr.DLFR[Settings]):
 
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
-        values: dict[str, Any] = {}
-        if data.n_pairs > 500_000:
-            # An epoch is costly, and already has hundreds of steps.
-            values = {"epochs": 8, "validate_every": 4}
-        if has_light_users(data):
-            # A ranked list of neighbours identifies its user, whose few items are then memorised.
-            values |= {"mix": "mean", "validate_every": 1}
+        # A ranked list of neighbours identifies its user, whose few items are then memorised.
+        values = {"mix": "mean"} if has_light_users(data) else {}
         return super().defaults(data) | cls.settings_type.inherited(Settings, values)
 
     def build(self, data: TrainSet) -> None:
