@@ -4,6 +4,8 @@ This is the published formula. The authors' code row-normalises A + I, and activ
 terms separately.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -49,6 +51,7 @@ class NGCF(PairwiseModel[Settings]):
             graph = graph.with_values(dropout(graph.values, self.params.node_dropout, True))
         own: Tensor = self.embedding
         outputs = [own]
+        of_sum: Any
         for of_sum, of_product in zip(self.sums, self.products, strict=True):
             around = graph @ own
             weight = torch.cat([of_sum.weight, of_product], 1)
