@@ -1,4 +1,4 @@
-"""Narrow dense products, which a CPU takes about twice as fast in tiles that stay in its cache."""
+"""Narrow dense products, which a CPU takes faster in tiles that stay in its cache."""
 
 from collections.abc import Iterable
 from typing import Any, Literal
