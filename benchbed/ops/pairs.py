@@ -62,7 +62,7 @@ class _PairScores(torch.autograd.Function):
         if weights is None:
             out = table.new_zeros(table.shape)
         else:
-            out = (table * (grads[1] * weights)[:, None]).contiguous()
+            out = _half_squares_gradient(table, weights, grads[1]).contiguous()
         cut = ctx.n_users
         inputs = table[:cut], table[cut:], users.long(), items.long(), grads[0]
         kernels.launch(kernels.pair_dots_backward, *inputs, out[:cut], out[cut:])
@@ -93,7 +93,7 @@ class _WeightedSquares(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         table, weights = ctx.saved_tensors
-        return table * (grad * weights)[:, None], None
+        return _half_squares_gradient(table, weights, grad), None
 
 
 def _half_squares(table: Tensor, weights: Tensor) -> Tensor:
@@ -104,6 +104,10 @@ def _half_squares(table: Tensor, weights: Tensor) -> Tensor:
     squares = table.new_empty(len(table))
     kernels.launch(kernels.row_squares, table, weights, squares)
     return (squares * weights).sum() / 2
+
+
+def _half_squares_gradient(table: Tensor, weights: Tensor, grad: Tensor) -> Tensor:
+    return table * (grad * weights)[:, None]
 
 
 def observed_product(matrix: Sparse, left: Tensor, right: Tensor) -> Tensor:

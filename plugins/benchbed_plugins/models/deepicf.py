@@ -166,7 +166,8 @@ class DeepICF(PointwiseModel[Settings]):
         """t for every (history item, target), since it does not depend on the user."""
         everything = torch.arange(self.n_items, device=self.device)[None]
         out = self.p.new_empty(self.n_items, self.n_items)
-        for part in blocks(self.n_items, self.n_items * self.params.dim, self.device):
+        widest = max(self.params.dim, self.params.attention_dim)
+        for part in blocks(self.n_items, self.n_items * widest, self.device):
             out[:, part] = self.attention_logits(everything[:, part], everything)[0].T
         return out.fill_diagonal_(-torch.inf)
 

@@ -11,7 +11,7 @@ def test_a_subclass_keeps_each_default_that_it_declares(name):
     data = train_set(random_corpus(2000, 2000, 0.001))
     sized = base.defaults(data)
     assert sized
-    for setting in set(sized) - {"negatives"}:
+    for setting in sized:
         own = create_model("Own", __base__=base.settings_type, **{setting: (object, "own")})
         subclass = type("Subclass", (base,), {})
         subclass.settings_type = own
