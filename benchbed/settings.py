@@ -129,6 +129,11 @@ def _readings(value: Any) -> Iterator[Any]:
     yield [part.strip() for part in value.strip("[]").split(",")]
 
 
+def means(text: str, value: Any) -> bool:
+    """Whether `--set` text stands for a value that a record holds."""
+    return text.lower() == spell(value).lower() or value in _readings(text)
+
+
 def spell(value: Any) -> str:
     """A value as `--set` takes it."""
     if isinstance(value, list | tuple):

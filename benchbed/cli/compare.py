@@ -10,7 +10,9 @@ from benchbed.terminal import stdout
 
 
 def compare(
-    a: Annotated[str, typer.Argument(help="A row: ease, itemknn:cosine, or nacf:untuned.")],
+    a: Annotated[
+        str, typer.Argument(help="A row: ease, itemknn:cosine, nacf:untuned or nacf:layers=3.")
+    ],
     b: Annotated[str, typer.Argument(help="The row to subtract from it.")],
     dataset: Annotated[str, typer.Argument(help="A dataset's name or path, or a board's name.")],
     protocol: BoardProtocols = None,

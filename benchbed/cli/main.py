@@ -8,6 +8,7 @@ import typer
 from benchbed.cli.check import check
 from benchbed.cli.compare import compare
 from benchbed.cli.data import data
+from benchbed.cli.export import export
 from benchbed.cli.leaderboard import leaderboard
 from benchbed.cli.list import list_plugins
 from benchbed.cli.new_plugin import new_plugin
@@ -33,6 +34,7 @@ app.command()(reproduce)
 app.command()(leaderboard)
 app.command()(compare)
 app.command()(report)
+app.command()(export)
 app.command("list")(list_plugins)
 app.command()(show)
 app.command()(data)

@@ -7,12 +7,26 @@ from contextlib import suppress
 from benchbed import registry
 from benchbed.errors import BenchbedError, UserError
 from benchbed.results.board import Board
-from benchbed.results.rows import Row
+from benchbed.results.rows import Row, best_of
+from benchbed.settings import means
 
 
 def rows_named(board: Board, text: str) -> list[Row]:
-    """The rows that fit `MODEL[:SIMILARITY][:tuned|untuned]`, or a name as a board spells it."""
-    wanted = text.rpartition(".py:")[2].strip().lower()
+    """The rows that fit `MODEL[:SIMILARITY][:tuned|untuned][:KEY=VALUE]...`, or a board's name."""
+    name, *pins = re.split(r":(?=[\w.]+=)", text.rpartition(".py:")[2].strip())
+    rows = _rows_of_model(board, name.lower())
+    return [pinned for row in rows if (pinned := _with_settings(row, pins))] if pins else rows
+
+
+def require_rows(boards: Sequence[Board], text: str) -> None:
+    if not any(rows_named(board, text) for board in boards):
+        known = ", ".join(sorted({row.name for board in boards for row in board.rows}))
+        where = " or ".join(dict.fromkeys(board.name for board in boards))
+        what = "run" if "=" in text else "row"
+        raise UserError(f"No {what} of {where} is {text!r}. There are rows for: {known}.")
+
+
+def _rows_of_model(board: Board, wanted: str) -> list[Row]:
     if exact := [row for row in board.rows if wanted in (row.name.lower(), row.label.lower())]:
         return exact
     model, *narrowing = re.split(r"[:(), ]+", wanted.rstrip(")"))
@@ -25,11 +39,18 @@ def rows_named(board: Board, text: str) -> list[Row]:
     ]
 
 
-def require_rows(boards: Sequence[Board], text: str) -> None:
-    if not any(rows_named(board, text) for board in boards):
-        known = ", ".join(sorted({row.name for board in boards for row in board.rows}))
-        where = " or ".join(dict.fromkeys(board.name for board in boards))
-        raise UserError(f"No row of {where} is {text!r}. There are rows for: {known}.")
+def _with_settings(row: Row, pins: Sequence[str]) -> Row | None:
+    """The row as it would be if only the runs with these settings had been made."""
+    wanted = [pin.split("=", 1) for pin in pins]
+    fitting = tuple(
+        runs
+        for runs in row.candidates
+        if all(key in runs.settings and means(text, runs.settings[key]) for key, text in wanted)
+    )
+    if not fitting:
+        return None
+    tried = row.tried if row.tuned else len(fitting)
+    return Row(best_of(fitting).records, tried, fitting, row.outdated, tuple(pins))
 
 
 def _qualifiers(row: Row) -> set[str]:

@@ -60,6 +60,8 @@ class Row(Runs):
     """All that competed for the row, the chosen runs included."""
     outdated: bool = False
     """Whether the board has a later run of the model or similarity, with other code."""
+    pins: tuple[str, ...] = ()
+    """The `KEY=VALUE`s that a user narrowed the candidates by."""
 
     @property
     def tuned(self) -> bool:
@@ -68,7 +70,7 @@ class Row(Runs):
     @property
     def name(self) -> str:
         similarity = self.first.similarity
-        return self.first.model + (f" ({similarity})" if similarity else "")
+        return " ".join([self.first.model, *[f"({similarity})"] * bool(similarity), *self.pins])
 
     @property
     def title(self) -> str:
@@ -85,6 +87,11 @@ def choose_rows(records: Sequence[Record]) -> list[Row]:
     models = {record.model: _version(record.plugin) for record in records}
     similarities = {record.similarity: _version(record.similarity_plugin) for record in records}
     return [_choose(g, (models[g[0].model], similarities[g[0].similarity])) for g in rivals]
+
+
+def best_of(candidates: Iterable[Runs]) -> Runs:
+    """Those of the largest search, and of these the best on validation."""
+    return max(candidates, key=lambda runs: (_trials(runs.first), runs.valid, len(runs.records)))
 
 
 def group_by(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
@@ -117,7 +124,7 @@ def _choose(records: list[Record], newest: Hashable) -> Row:
         for group in by_settings
         for same in group_by(group, lambda r: (r.metric, _trials(r)))
     )
-    best = max(candidates, key=lambda c: (_trials(c.first), c.valid, len(c.records)))
+    best = best_of(candidates)
     return Row(best.records, _trials(best.first) or len(by_settings), candidates, code != newest)
 
 

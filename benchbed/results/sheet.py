@@ -125,9 +125,7 @@ def _notes(standings: Standings, seeds: set[int], marks: set[str]) -> list[str]:
     elif len(standings.rows) > 1 and UNTESTED not in marks:
         notes.append(f"Every other row differs from the leader ({test}).")
     if UNTESTED in marks and standings.is_overall:
-        notes.append(
-            f"{UNTESTED} Not tested: {one_line(standings.metric)} is not a per-user metric."
-        )
+        notes.append(f"{UNTESTED} Not tested: {one_line(standings.metric)} is not stored by user.")
     elif UNTESTED in marks:
         notes.append(f"{UNTESTED} Not tested against the leader, for want of per-user results.")
     if any(row.outdated for row in standings.rows):

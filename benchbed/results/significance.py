@@ -9,7 +9,7 @@ import numpy as np
 
 from benchbed.errors import UserError
 from benchbed.results.rows import Runs
-from benchbed.results.store import read_per_user
+from benchbed.results.store import USER_COLUMNS, read_per_user
 
 LEVEL = 0.05
 
@@ -37,13 +37,13 @@ class Difference:
 
 
 def user_scores(out: Path, runs: Runs, metric: str) -> UserScores | None:
-    """None for a metric that is not a mean over users, such as coverage."""
+    """None for a metric that is not stored by user, as coverage is not."""
     seeds: list[UserScores] = []
     for record in runs.records:
-        arrays = read_per_user(out, record, "users", "activity", metric)
-        if arrays is None:
+        arrays = read_per_user(out, record, *USER_COLUMNS, metric)
+        if len(arrays) <= len(USER_COLUMNS):
             return None
-        seeds.append(UserScores(*arrays))
+        seeds.append(UserScores(*arrays.values()))
         seeds[0].require_same_users(seeds[-1])
     values = np.array([seed.values for seed in seeds], np.float64).mean(axis=0)
     return UserScores(seeds[0].users, seeds[0].activity, values)

@@ -1,6 +1,6 @@
 """A board's rows in order of one metric, each tested against the leader."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from benchbed.errors import UserError, unknown_name
@@ -32,9 +32,9 @@ class Standings:
 
     @property
     def is_overall(self) -> bool:
-        """Whether the metric, like coverage, is not a mean over users."""
+        """Whether no row has the metric by user, as none has coverage."""
         try:
-            return user_scores(self.board.out, self.rows[0], self.metric) is None
+            return not any(user_scores(self.board.out, row, self.metric) for row in self.rows)
         except UserError:
             return False
 
@@ -46,9 +46,13 @@ class Standings:
 
 def rank(board: Board, metric: str | None = None) -> Standings:
     metric = choose_metric(board, board.rows, metric)
-    rows = sorted(board.rows, key=lambda r: (-merit(metric, r.mean(metric)), not r.tuned, r.name))
+    rows = in_order(board.rows, metric)
     p_values = holm(_against_leader(board, rows, metric)) if len(rows) > 1 else []
     return Standings(board, metric, rows, dict(zip(rows[1:], p_values, strict=True)))
+
+
+def in_order(rows: Iterable[Row], metric: str) -> list[Row]:
+    return sorted(rows, key=lambda row: (-merit(metric, row.mean(metric)), not row.tuned, row.name))
 
 
 def by_name(ranked: Sequence[Standings]) -> list[Standings]:

@@ -16,13 +16,17 @@ from benchbed.files import write_atomically
 from benchbed.results.record import FORMAT, Record
 from benchbed.terminal import say
 
+USER_COLUMNS = ("users", "activity")
+"""What a run's `.npz` holds beside its metrics."""
+
 
 def save_record(out: Path, record: Record, per_user: dict[str, Any]) -> Path:
     """Write a run's two files. The record comes last, so that it never lacks its users' results."""
     path = out / "runs" / f"{record.id}.json"
-    packed = io.BytesIO()
-    np.savez_compressed(packed, **per_user)
-    write_atomically(path.with_suffix(".npz"), packed.getvalue())
+    if per_user:
+        packed = io.BytesIO()
+        np.savez_compressed(packed, **per_user)
+        write_atomically(path.with_suffix(".npz"), packed.getvalue())
     write_atomically(path, record.model_dump_json() + "\n")
     return path
 
@@ -64,15 +68,18 @@ def load_records(out: Path) -> list[Record]:
     return sorted(records, key=lambda record: (record.created, record.id))
 
 
-def read_per_user(out: Path, record: Record, *names: str) -> list[np.ndarray] | None:
-    """The named arrays of a run's `.npz`, or None if it does not hold them all."""
+def has_per_user(out: Path, record: Record) -> bool:
+    return (out / "runs" / f"{record.id}.npz").exists()
+
+
+def read_per_user(out: Path, record: Record, *names: str) -> dict[str, np.ndarray]:
+    """Those of the named arrays that a run's `.npz` holds."""
     path = out / "runs" / f"{record.id}.npz"
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-            if not set(names) <= set(stored.files):
-                return None
-            arrays = [stored[name] for name in names]
-        if all(a.shape == (arrays[0].size,) and np.isfinite(a).all() for a in arrays):
+            arrays = {name: stored[name] for name in names if name in stored.files}
+        users = max((array.size for array in arrays.values()), default=0)
+        if all(array.shape == (users,) and np.isfinite(array).all() for array in arrays.values()):
             return arrays
         reason = "it does not hold one number for each user"
     except OSError as error:

@@ -101,7 +101,7 @@ def test_which_row_a_name_means(add, compared):
         (["a", "nope"], "rows for: a, apart, b"),
         (["a", "a"], "same row"),
         (["a", "apart"], "different boards"),
-        (["a", "b", "--metric", "gini@20"], "not a mean over users"),
+        (["a", "b", "--metric", "gini@20"], "not stored by user"),
     ],
 )
 def test_bad_input_is_refused(add, cli, arguments, message):
@@ -122,3 +122,46 @@ def test_rare_values_are_pooled_among_the_tested_users():
     groups = by_attribute(Attributes.from_columns({"job": column}), "job", np.arange(9, 22))
     sizes = {name: int(mask.sum()) for name, mask in groups.items()}
     assert sizes == {"x": 5, "(missing)": 6, "(others)": 2}
+
+
+@pytest.fixture
+def swept(add):
+    """Validation prefers 3 layers with the small penalty, and the test the large one."""
+    return {
+        (layers, l2): add("a", test, valid, params={"layers": layers, "l2": l2, "mix": "Mean"}).id
+        for layers, l2, test, valid in [
+            (2, 1e-4, 0.2, 0.1),
+            (3, 1e-4, 0.3, 0.3),
+            (3, 0.01, 0.4, 0.2),
+        ]
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "settings"),
+    [
+        ("a:layers=3", (3, 1e-4)),
+        ("a:l2=1e-2", (3, 0.01)),
+        ("A:untuned:mix=Mean:l2=0.01:layers=3", (3, 0.01)),
+    ],
+)
+def test_settings_name_the_runs_of_a_sweep(swept, compared, text, settings):
+    found = compared(text, "a:layers=2", "demo")
+    assert found["a"]["records"] == [swept[settings]]
+    assert found["b"]["records"] == [swept[2, 1e-4]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("a:layers=4", "No run"), ("a:depth=3", "No run"), ("a:layers=3", "the same row")],
+)
+def test_settings_that_name_no_other_runs_are_refused(swept, cli, text, message):
+    printed = cli("compare", text, "a", "demo")
+    assert printed.status == 2 and message in printed.err
+
+
+def test_a_report_plots_the_runs_that_settings_name(swept, cli):
+    assert cli("report", "--models", "a:layers=2,a:l2=0.01").status == 0
+    bars = Path("leaderboards/report/figures/demo-full-ndcg-20.svg").read_text()
+    assert all(text in bars for text in ("a layers=2", "0.2000", "a l2=0.01", "0.4000"))
+    assert "0.3000" not in bars

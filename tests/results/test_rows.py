@@ -90,4 +90,4 @@ def test_json_is_short_for_its_format(add, cli):
 def test_a_metric_that_is_not_per_user_is_called_so(add, cli):
     for model in "ab":
         add(model, test={"ndcg@20": 0.3, "recall@20": 0.7, "coverage@20": 0.5})
-    assert "not a per-user metric" in cli("leaderboard", "--metric", "coverage@20").out
+    assert "not stored by user" in cli("leaderboard", "--metric", "coverage@20").out

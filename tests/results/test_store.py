@@ -14,7 +14,7 @@ def test_a_format_1_record_still_opens_with_every_field_as_stored(stored):
 
 def test_format_1_per_user_results_average_to_the_record(stored):
     record = read_record(stored)
-    users, ndcg = read_per_user(stored.parents[1], record, "users", "ndcg@20")
+    users, ndcg = read_per_user(stored.parents[1], record, "users", "ndcg@20").values()
     assert len(np.unique(users)) == 500
     assert ndcg.mean() == pytest.approx(0.5435786, abs=1e-6)
 

@@ -56,12 +56,12 @@ def compare(
 
 def _compare_on(board: Board, a: str, b: str, dataset: str, metric: str | None) -> Comparison:
     rows = _best_row(board, a), _best_row(board, b)
-    if rows[0] is rows[1]:
+    if rows[0].records == rows[1].records:
         raise UserError(f"{a} and {b} are the same row of {board.name}. Name two different ones.")
     metric = choose_metric(board, rows, metric)
     first, second = (user_scores(board.out, row, metric) for row in rows)
     if first is None or second is None:
-        raise UserError(f"{metric} is not a mean over users, so it has no paired test.")
+        raise UserError(f"{metric} is not stored by user, so it has no paired test.")
     first.require_same_users(second)
     (overall,), *breakdowns = (
         _contrasts(by, groups, first, second) for by, groups in _divisions(board, dataset, first)

@@ -16,7 +16,7 @@ from benchbed.results.report.charts import Chart, make_charts
 from benchbed.results.report.drawing import MARK, draw
 from benchbed.results.rows import Row
 from benchbed.results.sheet import Cell, Line, make_sheet, provenance, time_cell
-from benchbed.results.standings import Standings, by_name, rank
+from benchbed.results.standings import Standings, by_name, in_order, rank
 from benchbed.results.wording import one_line
 
 _PAGE = "index.html"
@@ -47,11 +47,11 @@ def write_report(
 
 
 def _charts_by_stem(standings: Standings, name: str, models: Sequence[str]) -> dict[str, Chart]:
-    named = {row for model in models for row in rows_named(standings.board, model)}
+    named = {row.label: row for model in models for row in rows_named(standings.board, model)}
     if models and not named:
         return {}
     charts: dict[str, Chart] = {}
-    for chart in make_charts(standings, [row for row in standings.rows if row in named]):
+    for chart in make_charts(standings, in_order(named.values(), standings.metric)):
         stem = f"figures/{name}-{file_stem(chart.name)}"
         charts[f"{stem}-{len(charts)}" if stem in charts else stem] = chart
     return charts

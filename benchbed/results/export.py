@@ -1,0 +1,38 @@
+"""Copying boards to another folder, small enough to commit or to send with a paper."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchbed.errors import UserError, unknown_name
+from benchbed.results.board import Board
+from benchbed.results.publish import publish
+from benchbed.results.record import Record
+from benchbed.results.store import USER_COLUMNS, has_per_user, read_per_user, save_record
+
+
+def export_boards(boards: Sequence[Board], to: Path, keep: Sequence[str]) -> list[Record]:
+    """Copy the boards' runs with only the headline metrics, and `keep`, by user."""
+    records = [record for board in boards for record in board.records]
+    known = {name for record in records for name in record.test}
+    for name in keep:
+        if name not in known:
+            raise unknown_name("metric", name, known)
+    if to.resolve() == boards[0].out.resolve():
+        raise UserError(f"The records are in {to} already. Name another folder to copy them to.")
+    for board in boards:
+        for record in board.records:
+            _copy(record, board.out, to, keep)
+    publish(to, records, show=False)
+    return records
+
+
+def _copy(record: Record, out: Path, to: Path, keep: Sequence[str]) -> None:
+    wanted = {out: (*record.headline, *keep), to: tuple(record.test)}
+    # What `to` holds already stays, so exporting back to a run's first folder loses nothing.
+    per_user = {
+        name: values
+        for folder, metrics in wanted.items()
+        if has_per_user(folder, record)
+        for name, values in read_per_user(folder, record, *metrics, *USER_COLUMNS).items()
+    }
+    save_record(to, record, per_user)

@@ -1,0 +1,63 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def run(stored, out):
+    """The name of a real run's `.npz`, which holds every metric."""
+    shutil.copytree(stored.parent, out / "runs")
+    return stored.with_suffix(".npz").name
+
+
+def arrays(folder, name):
+    with np.load(Path(folder) / "runs" / name) as stored:
+        return {name: stored[name].tolist() for name in stored.files}
+
+
+def test_the_copy_has_the_same_boards(add, cli, out):
+    for seed in range(2):
+        add("a", 0.3, seed=seed)
+        add("b", 0.299, seed=seed)
+    add("a", dataset="other")
+    cli("leaderboard")
+    assert cli("export", "demo", "--to", "sent").err == "Copied 1 board and 4 records to sent.\n"
+    (board,) = Path("sent").glob("*.md")
+    assert board.read_bytes() == (out / board.name).read_bytes()
+    assert "†" in board.read_text()
+
+
+def test_only_the_headline_and_the_named_metrics_stay_by_user(run, cli, out):
+    whole = arrays(out, run)
+    usual = {"users", "activity", "ndcg@20", "recall@20"}
+    cli("export", "--to", "sent")
+    assert arrays("sent", run) == {name: whole[name] for name in usual}
+    cli("export", "--to", "sent", "--keep", "recall@50,coverage@20")
+    assert arrays("sent", run) == {name: whole[name] for name in usual | {"recall@50"}}
+    assert arrays(out, run) == whole
+
+
+def test_exporting_back_loses_nothing(run, cli, out):
+    whole = arrays(out, run)
+    cli("export", "--to", "sent")
+    assert cli("export", "--out", "sent", "--to", out).status == 0
+    assert arrays(out, run) == whole
+
+
+def test_a_run_without_results_by_user_is_copied(run, cli, out):
+    (out / "runs" / run).unlink()
+    assert cli("export", "--to", "sent").status == 0
+    assert [path.suffix for path in Path("sent/runs").glob("[!.]*")] == [".json"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(["--to", "sent", "--keep", "recal@50"], "recall@50"), (["--to", "leaderboards"], "already")],
+)
+def test_a_mistake_writes_nothing(run, cli, arguments, message):
+    before = sorted(Path().rglob("*"))
+    printed = cli("export", *arguments)
+    assert printed.status == 2 and message in printed.err
+    assert sorted(Path().rglob("*")) == before
