@@ -17,7 +17,7 @@ from benchbed.experiment.fitting import Fit, fitting
 from benchbed.experiment.recipe import Recipe
 from benchbed.kinds.guard import blame
 from benchbed.kinds.protocol import Evaluation
-from benchbed.results.record import Curves
+from benchbed.results.record import Curves, Frozen
 
 _MUCH_MORE_DATA = 1.25
 
@@ -57,22 +57,18 @@ class Job:
         return list(dict.fromkeys([protocol.metric, *protocol.headline]))
 
 
-@dataclass(frozen=True)
-class Selection:
-    """A model fitted on the training part, as it was at its best epoch on validation."""
+class Choice(Frozen):
+    """What a fit on the training part showed on validation, under a record's names."""
 
-    fit: Fit
     valid: dict[str, float]
-    best_epoch: int | None
-    curves: Curves
+    best_epoch: int | None = None
+    curves: Curves = Curves()
 
 
 @dataclass(frozen=True)
 class Outcome:
     job: Job
-    valid: dict[str, float]
-    best_epoch: int | None
-    curves: Curves
+    choice: Choice
     refit: bool
     fit: Fit
     """The tested one."""
@@ -81,8 +77,8 @@ class Outcome:
     test_seconds: float
 
 
-def select(job: Job, watch: Watcher = lambda step: None) -> Selection:
-    """Fit on the training part and choose the epoch on validation. The test set is not touched."""
+def select(job: Job, watch: Watcher = lambda step: None) -> tuple[Fit, Choice]:
+    """Fit on the training part, and go back to the best epoch on validation. No test is made."""
     fold, params = job.bench.validation, job.recipe.params
     losses: list[float] = []
     checks: dict[int, dict[str, float]] = {}
@@ -103,7 +99,7 @@ def select(job: Job, watch: Watcher = lambda step: None) -> Selection:
             if due and epoch - best >= params["patience"]:
                 break
         if not losses:
-            return Selection(fit, evaluate(job, fit, fold).metrics(), None, Curves())
+            return fit, Choice(valid=evaluate(job, fit, fold).metrics())
         if len(losses) not in checks:
             validate(len(losses))
         if best < len(losses):
@@ -111,33 +107,41 @@ def select(job: Job, watch: Watcher = lambda step: None) -> Selection:
     shown = dict.fromkeys([*job.headline, job.selects_on])
     valid = [{name: metrics[name] for name in shown} for metrics in checks.values()]
     curves = Curves(loss=losses, valid_epochs=list(checks), valid=valid)
-    return Selection(fit, checks[best], best, curves)
+    return fit, Choice(valid=checks[best], best_epoch=best, curves=curves)
 
 
 def run_job(job: Job, refit: bool = True, watch: Watcher = lambda step: None) -> Outcome:
     """Select, fit again on train and validation up to the chosen epoch, and test once."""
-    selection = select(job, watch)
-    valid, best, curves = selection.valid, selection.best_epoch, selection.curves
-    fold = job.bench.split.test_fold(refit)
+    fit, choice = select(job, watch)
     if refit:
         # The first model may hold most of the memory.
-        del selection
-        with fitting(job.recipe, fold.fitted, job.device, job.seed) as fit:
-            growth = fold.fitted.n_pairs / job.bench.split.valid.fitted.n_pairs
-            # Validation is a large share of very light users' items, and the extra steps overfit.
-            if growth > _MUCH_MORE_DATA:
-                fit.model.growth = growth
-            for epoch, loss in fit.epochs(best):
-                watch(Step("refit", epoch, best or epoch, loss))
-    else:
-        fit = selection.fit
-        if best and best < len(curves.loss):
-            _require_rewound(job, fit, valid)
+        del fit
+        return refit_and_test(job, choice, watch)
+    if choice.best_epoch and choice.best_epoch < len(choice.curves.loss):
+        _require_rewound(job, fit, choice.valid)
+    return _test(job, choice, False, fit)
+
+
+def refit_and_test(job: Job, choice: Choice, watch: Watcher = lambda step: None) -> Outcome:
+    split, best = job.bench.split, choice.best_epoch
+    data = split.test_fold(True).fitted
+    with fitting(job.recipe, data, job.device, job.seed) as fit:
+        growth = data.n_pairs / split.valid.fitted.n_pairs
+        # Validation is a large share of very light users' items, and the extra steps overfit.
+        if growth > _MUCH_MORE_DATA:
+            fit.model.growth = growth
+        for epoch, loss in fit.epochs(best):
+            watch(Step("refit", epoch, best or epoch, loss))
+    return _test(job, choice, True, fit)
+
+
+def _test(job: Job, choice: Choice, refit: bool, fit: Fit) -> Outcome:
+    fold = job.bench.split.test_fold(refit)
     started = perf_counter()
     test = evaluate(job, fit, fold)
     seconds = perf_counter() - started
     fit.require_data_intact()
-    return Outcome(job, valid, best, curves, refit, fit, fold, test, seconds)
+    return Outcome(job, choice, refit, fit, fold, test, seconds)
 
 
 def evaluate(job: Job, fit: Fit, fold: Fold) -> Evaluation:

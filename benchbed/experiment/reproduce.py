@@ -12,7 +12,7 @@ from benchbed import registry
 from benchbed.data.loading import DataSource, resolve_dataset
 from benchbed.errors import UserError
 from benchbed.experiment.bench import make_bench
-from benchbed.experiment.loop import Job, run_job
+from benchbed.experiment.loop import Choice, Job, refit_and_test, run_job
 from benchbed.experiment.progress import progress_bar
 from benchbed.experiment.recipe import combine, make_recipe
 from benchbed.experiment.recording import make_record
@@ -116,7 +116,11 @@ def reproduce(
     recipe = make_recipe(combination, data, record.params, record.similarity_params or {})
     job = Job(bench, recipe, chosen, record.seed, record.metric)
     with progress_bar(job, progress) as watch:
-        found = Reproduction(record, make_record(run_job(job, record.refit, watch)), tolerance)
+        if record.search:
+            outcome = refit_and_test(job, Choice(**dict(record)), watch)
+        else:
+            outcome = run_job(job, record.refit, watch)
+    found = Reproduction(record, make_record(outcome, record.search), tolerance)
     if show:
         _print(found)
     return found

@@ -224,7 +224,7 @@ def learns(model: ModelSubject) -> None:
             raise _Learned
 
     with suppress(_Learned):
-        score = select(job, stop_when_learned).valid[job.selects_on]
+        score = select(job, stop_when_learned)[1].valid[job.selects_on]
         found = f"Its {job.selects_on} is {score:.4f}; popularity's is {_popularity():.4f}."
         require(score >= bar, found)
 
@@ -232,4 +232,4 @@ def learns(model: ModelSubject) -> None:
 @cache
 def _popularity() -> float:
     job = Job(demo_bench(), yardstick("pop", demo_data()), CPU)
-    return select(job).valid[job.selects_on]
+    return select(job)[1].valid[job.selects_on]

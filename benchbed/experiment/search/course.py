@@ -8,6 +8,7 @@ from statistics import mean
 
 from benchbed.errors import BenchbedError
 from benchbed.experiment.bench import Bench
+from benchbed.experiment.loop import Choice
 from benchbed.experiment.search.study import Study
 from benchbed.experiment.search.tasks import Failed, Final, Result, Scored, Task, Tested, Trial
 from benchbed.results.record import Record
@@ -75,8 +76,8 @@ class Course:
         if best is None or not self._untested:
             return None
         seed, recipe = self._untested.pop(0), entrant.recipe(best.params)
-        test = entrant.bench.split.test
-        task = Final(self.bench, test, recipe, entrant.metric, seed, self.study.summary())
+        test, choice = entrant.bench.split.test, Choice(**best.user_attrs["choice"])
+        task = Final(self.bench, test, recipe, entrant.metric, seed, self.study.summary(), choice)
         self._running[task] = seed
         return task
 

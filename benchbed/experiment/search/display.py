@@ -80,8 +80,7 @@ class _Progress:
             if not course.ended:
                 each = (seconds or sum(known) / len(known)) / max(1, self.workers())
                 trials += each * max(0, course.budget - course.done)
-                # A test is two fits.
-                tests += each * 2 * (course.seeds - len(course.records))
+                tests += each * (course.seeds - len(course.records))
         return min(trials, max(0, self.deadline.left())) + tests
 
 

@@ -6,7 +6,7 @@ from statistics import median
 Curve = dict[int, float]
 """The validation score at each epoch that was validated."""
 
-_LEAST_RIVALS = 5
+_LEAST_RIVALS = 3
 # A low rate starts slowly and often ends well.
 _WARM_UP_SHARE = 0.25
 

@@ -89,6 +89,8 @@ class Study:
             for epoch, score in result.curve.items():
                 storage.set_trial_intermediate_value(trial_id, epoch, score)
             storage.set_trial_user_attr(trial_id, "seconds", result.seconds)
+            if result.choice:
+                storage.set_trial_user_attr(trial_id, "choice", result.choice.model_dump())
             storage.set_trial_state_values(trial_id, _STATES[result.state], [result.score])
         self._journal.save()
         self._proposer.learn(storage.get_trial(trial_id))

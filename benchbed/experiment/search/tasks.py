@@ -10,7 +10,7 @@ import torch
 from benchbed.data.split import Fold, Split
 from benchbed.errors import BenchbedError
 from benchbed.experiment.bench import Bench
-from benchbed.experiment.loop import Job, Step, run_job, select
+from benchbed.experiment.loop import Choice, Job, Step, refit_and_test, select
 from benchbed.experiment.recipe import Recipe
 from benchbed.experiment.recording import make_record, per_user_results
 from benchbed.experiment.search.pruning import Curve, falls_behind
@@ -24,6 +24,8 @@ class Scored:
     """The best on validation."""
     seconds: float
     curve: Curve = field(default_factory=dict)
+    choice: Choice | None = None
+    """Of a complete trial."""
 
 
 @dataclass(frozen=True)
@@ -74,17 +76,19 @@ class Trial:
                     raise _Pruned
 
         try:
-            valid = select(Job(self.bench, self.recipe, device, metric=self.metric), watch).valid
+            _, choice = select(Job(self.bench, self.recipe, device, metric=self.metric), watch)
         except _Pruned:
             return Scored("pruned", max(curve.values()), perf_counter() - started, curve)
         except BenchbedError as error:
             return Failed(str(error))
-        return Scored("complete", valid[self.metric], perf_counter() - started, curve)
+        return Scored(
+            "complete", choice.valid[self.metric], perf_counter() - started, curve, choice
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Final:
-    """Refit a search's winner and test it, with one seed."""
+    """Refit a search's winner up to the epoch that its trial chose, and test it, with one seed."""
 
     bench: Bench
     """The trials' own, so that what they built on it is used again."""
@@ -93,6 +97,7 @@ class Final:
     metric: str
     seed: int
     search: Search
+    choice: Choice
 
     @property
     def bulk(self) -> tuple[object, ...]:
@@ -100,8 +105,9 @@ class Final:
 
     def __call__(self, device: torch.device) -> Result:
         bench = replace(self.bench, split=Split(self.bench.split.valid, self.test))
+        job = Job(bench, self.recipe, device, self.seed, self.metric)
         try:
-            outcome = run_job(Job(bench, self.recipe, device, self.seed, self.metric))
+            outcome = refit_and_test(job, self.choice)
         except BenchbedError as error:
             return Failed(str(error))
         return Tested(make_record(outcome, self.search), per_user_results(outcome))

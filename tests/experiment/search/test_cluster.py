@@ -44,7 +44,7 @@ def test_a_worker_killed_in_mid_trial_costs_nothing(lab, tmp_path):
     assert {state for _, state, _ in lab.history()} == {"COMPLETE", "PRUNED"}
     expected = Counter(params["x"] for params, *_ in lab.history())
     assert len(expected) == 16
-    expected.update([victim["x"], record["params"]["x"], record["params"]["x"]])
+    expected.update([victim["x"], record["params"]["x"]])
     assert Counter(fit["x"] for fit in lab.fits()) == expected
 
 

@@ -6,7 +6,7 @@ def flat(score, epochs=8):
 
 
 def test_there_is_no_bar_in_the_warm_up_or_with_few_rivals():
-    assert median_curve([flat(score) for score in range(4)], []) == {}
+    assert median_curve([flat(score) for score in range(2)], []) == {}
     assert median_curve([flat(score) for score in range(5)], []) == dict.fromkeys(range(2, 9), 2)
 
 

@@ -18,7 +18,7 @@ def test_topping_up_gives_the_trials_of_one_long_search(lab, tmp_path):
     for trials in (4, 8, 14):
         (record,) = lab.tune("Epochal", trials=trials)
         assert len({trial.params["x"] for trial in lab.trials()}) == record.search.trials == trials
-    assert len(lab.fits()) == 14 + 3 * 2
+    assert len(lab.fits()) == 14 + 3
     lab.tune("Epochal", trials=14, out=tmp_path / "whole")
     assert lab.history() == lab.history(tmp_path / "whole")
 
@@ -32,7 +32,7 @@ def test_a_finished_search_only_prints_its_records(lab, cli):
     assert lab.fits() == fits
     more = cli(*lab.arguments("Bowl", "--trials", 4, "--seeds", 2, "--json")).out.splitlines()
     assert more[0] == first.out.strip() and json.loads(more[1])["seed"] == 1
-    assert len(lab.fits()) == len(fits) + 2
+    assert len(lab.fits()) == len(fits) + 1
 
 
 @pytest.mark.parametrize("change", ["data", "metric", "search space", "code", "protocol settings"])
@@ -88,7 +88,7 @@ def test_a_full_disk_is_one_message_and_the_search_resumes(lab, cli, monkeypatch
     assert printed.status == 1 and "No space left" in printed.err
     assert cli(*lab.arguments("Bowl", "--trials", 5)).status == 0
     xs = [params["x"] for params, *_ in lab.history()]
-    assert [fit["x"] for fit in lab.fits()[:-2]] == [*xs[:3], *xs[2:]]
+    assert [fit["x"] for fit in lab.fits()[:-1]] == [*xs[:3], *xs[2:]]
 
 
 def test_a_damaged_journal_is_named(lab):
@@ -126,7 +126,7 @@ def test_twenty_kills_at_random_moments_lose_and_repeat_nothing(lab, cli, tmp_pa
     assert sorted(record.seed for record in records) == list(range(12))
     assert {record.search.trials for record in records} == {trials}
     assert len({params["x"] for params, *_ in lab.history()}) == trials == len(lab.trials())
-    # A kill costs at most the task that it met: a trial's one fit, or a test's two.
-    assert len(lab.fits()) <= trials + 12 * 2 + 20 * 2
+    # A kill costs at most the one fit that it met.
+    assert len(lab.fits()) <= trials + 12 + 20
     lab.tune("Epochal", trials=trials, out=tmp_path / "calm")
     assert lab.history() == lab.history(tmp_path / "calm")

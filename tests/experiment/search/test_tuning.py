@@ -24,10 +24,22 @@ def test_the_search_starts_at_the_defaults_and_finds_the_optimum(lab):
 def test_the_winner_is_refitted_and_tested_for_each_seed_as_a_run_would_be(lab):
     records = lab.tune("Bowl", trials=3, seeds=2)
     pairs = Counter(fit["pairs"] for fit in lab.fits())
-    assert [pairs[size] for size in sorted(pairs)] == [3 + 2, 2]
+    assert [pairs[size] for size in sorted(pairs)] == [3, 2]
     assert len({fit["build"] for fit in lab.fits()}) == 2
     plain = benchbed.run(lab.toy("Bowl"), lab.data, settings=records[0].params, seeds=2, out="runs")
     assert [(r.seed, r.test) for r in records] == [(r.seed, r.test) for r in plain]
+
+
+def test_every_seed_trains_to_the_epoch_that_the_winning_trial_chose(lab):
+    options = {"settings": {"lr": 0.5, "schedule": "constant"}, "protocol": "full", "device": "cpu"}
+    records = benchbed.tune("bprmf", lab.data, trials=1, seeds=3, **options)
+    plain = benchbed.run("bprmf", lab.data, seeds=3, out="plain", **options)
+    assert len({record.best_epoch for record in plain}) > 1
+    chosen = plain[0].best_epoch, plain[0].valid, plain[0].curves
+    assert [(r.best_epoch, r.valid, r.curves) for r in records] == [chosen] * 3
+    assert records[0].test == plain[0].test != records[1].test
+    for record in records:
+        assert benchbed.reproduce(record, dataset=lab.data, device="cpu", tolerance=0).agrees
 
 
 def test_other_test_items_change_neither_the_trials_nor_the_winner(lab, tmp_path):

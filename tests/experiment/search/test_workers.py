@@ -47,7 +47,7 @@ def test_two_workers_prune_share_the_cores_and_take_files_and_classes(lab, monke
     models = [lab.toy("Epochal"), Damped]
     records = benchbed.tune(models, lab.data, trials=14, workers=2, settings=pins, **options)
     fits = lab.fits()
-    assert [record.search.trials for record in records] == [14, 14] and len(fits) == 14 + 2
+    assert [record.search.trials for record in records] == [14, 14] and len(fits) == 14 + 1
     assert None in records[0].search.scores and ports == []
     pids = {fit["pid"] for fit in fits}
     assert os.getpid() not in pids and not any(map(psutil.pid_exists, pids))
