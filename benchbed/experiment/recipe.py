@@ -107,7 +107,8 @@ def make_recipe(
     model, similarity = combination.model, combination.similarity
     preset = preset if preset in model.cls.presets else None
     with blame(model.name, "defaults"):
-        usual = {**model.cls.defaults(data), **model.cls.presets.get(preset, {})}
+        paired = model.cls.similarity_defaults(data, similarity.cls) if similarity else {}
+        usual = {**model.cls.defaults(data), **paired, **model.cls.presets.get(preset, {})}
         values = {**usual, **model.cls.implied_settings(settings), **settings}
     checked = settings_type(model).parse(values, model.name)
     params = checked.model_dump(mode="json")

@@ -8,7 +8,7 @@ from benchbed.kinds.model import Model
 from benchbed.kinds.plugin import P
 from benchbed.settings import Range
 
-_SIDE_PER_DIMENSION = 6
+_SIDE_PER_DIMENSION = 3
 
 
 def scaled_penalty(scale: float, data: TrainSet) -> float:

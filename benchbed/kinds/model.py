@@ -59,6 +59,11 @@ class Model(Plugin[P], nn.Module):
         return {}
 
     @classmethod
+    def similarity_defaults(cls, data: TrainSet, similarity: Any) -> dict[str, Any]:
+        """Defaults that also follow the class of similarity. They go over `defaults`."""
+        return {}
+
+    @classmethod
     def search_space(cls, data: TrainSet, similarity: Any) -> dict[str, Range]:
         """What `tune` searches on this data, with this class of similarity (or None)."""
         return cls.settings_type.space()

@@ -1,10 +1,15 @@
 """BPR-MF (Rendle et al., 2009): NACF with no layers, and no biases."""
 
-from benchbed.api import PairwiseModel
+from benchbed.api import PairwiseModel, PairwiseParams, search
 from benchbed_plugins.models.nacf import PAPER_TRAINING
 
 
-class BPRMF(PairwiseModel):
+class Settings(PairwiseParams):
+    dim: int = search(64, "Width of the embeddings.", choices=(16, 32, 64, 128, 256), ge=1)
+    lr: float = search(0.05, "Adam's learning rate.", low=0.002, high=0.5, log=True, gt=0)
+
+
+class BPRMF(PairwiseModel[Settings]):
     """Matrix factorisation, trained on the pairwise BPR loss."""
 
     presets = {"paper": PAPER_TRAINING}

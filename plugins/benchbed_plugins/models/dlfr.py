@@ -22,6 +22,7 @@ from benchbed.api import (
 
 
 class Settings(PointwiseParams):
+    dim: int = search(32, "Width of the embeddings.", choices=(16, 32, 64, 128, 256), ge=1)
     branch: tuple[PositiveInt, ...] = search(
         (32,), "Layers of a branch's MLP.", choices=((32,), (64, 32)), min_length=1
     )

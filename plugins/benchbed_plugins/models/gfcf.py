@@ -19,7 +19,7 @@ from benchbed_plugins.models import puresvd
 
 class Settings(puresvd.Settings):
     dim: int = search(256, "Singular vectors kept.", low=16, high=512, log=True, ge=1)
-    gamma: float = search(0.3, "Weight of the low-pass filter.", low=0, high=1, ge=0)
+    gamma: float = search(0.3, "Weight of the low-pass filter.", low=0, high=2, ge=0)
 
 
 class GFCF(puresvd.Spectral[Settings]):

@@ -25,7 +25,7 @@ from benchbed.api import (
 
 
 class Settings(EpochParams):
-    dim: int = search(128, "Width of the factors.", low=32, high=256, log=True, ge=1)
+    dim: int = search(128, "Width of the factors.", low=16, high=512, log=True, ge=1)
     l2: float = search(
         0.007,
         "The penalty λ; by default it follows the data's size.",

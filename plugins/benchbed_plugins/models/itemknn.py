@@ -18,10 +18,14 @@ from benchbed.api import (
     while_scoring,
 )
 
+_DENSE = 0.01
+
 
 class Settings(Params):
     neighbors: int = search(100, "How many are kept.", low=5, high=1000, log=True, ge=1)
-    shrink: float = search(10.0, "Added to the similarity's denominator.", low=0, high=1000, ge=0)
+    shrink: float = search(
+        10.0, "Added to the similarity's denominator.", low=1, high=1e4, log=True, ge=0
+    )
     weighting: Literal["none", "tfidf", "bm25"] = search(
         "none", "What replaces the ones, for cosine.", choices=("none", "tfidf", "bm25")
     )
@@ -69,6 +73,14 @@ class KNN(Model[Settings]):
 
 class ItemKNN(KNN):
     """Recommends the items most similar to those that a user has."""
+
+    @classmethod
+    def similarity_defaults(cls, data: TrainSet, similarity: Any) -> dict[str, Any]:
+        # BM25 damps the heavy users who tie all items together. On sparse data it loses.
+        if similarity.takes_weights and data.n_pairs > _DENSE * data.n_users * data.n_items:
+            values = {"weighting": "bm25", "shrink": 200.0, "neighbors": 200}
+            return cls.settings_type.inherited(Settings, values)
+        return {}
 
     def fit(self, data: TrainSet) -> None:
         self.find_neighbors(self.history.T, data.hashes(self.device)[1])

@@ -22,10 +22,8 @@ from benchbed.api import (
 
 
 class Settings(PointwiseParams):
-    dim: int = search(128, "Factors of the product half.", choices=(8, 16, 32, 64, 128), ge=1)
-    tower: int = search(
-        8, "t, for the MLP's layers [8t, 4t, 2t, t].", choices=(8, 16, 32, 64), ge=1
-    )
+    dim: int = search(128, "Factors of the product half.", choices=(16, 32, 64, 128, 256), ge=1)
+    tower: int = search(8, "t, for the MLP's layers [8t, 4t, 2t, t].", choices=(4, 8, 16, 32), ge=1)
     l2: float = search(1e-3, "Penalty on a batch's embeddings.", low=1e-6, high=0.1, log=True, ge=0)
     epochs: int = setting(9, "The most epochs to train.", ge=1)
     pretrain: int = setting(0, "Epochs for which each half first trains alone.", ge=0)

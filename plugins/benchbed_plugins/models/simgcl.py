@@ -2,14 +2,24 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import cross_entropy
 
-from benchbed.api import Batch, PairwiseModel, PairwiseParams, TrainSet, lookup, search, setting
+from benchbed.api import (
+    Batch,
+    PairwiseModel,
+    PairwiseParams,
+    TrainSet,
+    lookup,
+    search,
+    setting,
+    unit_rows,
+)
 from benchbed_plugins.models.nacf import PAPER_TRAINING
 
 
 class Settings(PairwiseParams):
-    layers: int = search(2, "Rounds of propagation.", low=1, high=3, ge=1)
+    layers: int = search(2, "Rounds of propagation.", low=1, high=4, ge=1)
+    lr: float = search(0.05, "Adam's learning rate.", low=0.005, high=1.0, log=True, gt=0)
     noise: float = search(0.1, "Length of the noise, ε.", low=0.05, high=0.2, ge=0)
     contrast_weight: float = search(0.05, "Weight of InfoNCE.", low=0.01, high=1, log=True, ge=0)
     epochs: int = setting(20, "The most epochs to train.", ge=1)
@@ -42,9 +52,8 @@ class SimGCL(PairwiseModel[Settings]):
         for _ in range(self.params.layers):
             layer = self.graph @ layers[-1] if layers else first
             if noise:
-                layer = layer + normalize(torch.rand_like(layer)).mul_(layer.detach().sign()).mul_(
-                    noise
-                )
+                away_from_zero = unit_rows(torch.rand_like(layer)) * layer.detach().sign()
+                layer = layer.add(away_from_zero, alpha=noise)
             layers.append(layer)
         return sum(layers[1:], layers[0]) / len(layers)
 
@@ -60,7 +69,7 @@ class SimGCL(PairwiseModel[Settings]):
         """The mean over the distinct nodes. Repeats are masked: dropping them would stall a GPU."""
         nodes = nodes.sort().values
         repeated = nodes.diff(prepend=nodes[:1] - 1) == 0
-        one, other = (normalize(lookup(view, nodes)) for view in views)
+        one, other = (unit_rows(lookup(view, nodes)) for view in views)
         logits = torch.addmm(repeated * -1e9, one / self.params.temperature, other.T)
         own = torch.arange(len(nodes), device=self.device).masked_fill(repeated, -1)
         return cross_entropy(logits, own, ignore_index=-1)

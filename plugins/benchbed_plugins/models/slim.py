@@ -24,7 +24,7 @@ from benchbed.api import (
 class Settings(Params):
     alpha: float = search(0.05, "The whole penalty, a.", low=1e-3, high=1, log=True, gt=0)
     l1_ratio: float = search(0.02, "Its L1 share, ρ.", low=1e-5, high=1, log=True, ge=0, le=1)
-    neighbors: int = search(200, "Weights kept in each column.", low=5, high=1000, log=True, ge=1)
+    neighbors: int = search(200, "Weights kept in each column.", low=5, high=3000, log=True, ge=1)
     sweeps: int = setting(30, "The most sweeps of coordinate descent.", ge=1)
     tolerance: float = setting(1e-3, "Stop when a sweep moves no weight by more.", ge=0)
 

@@ -31,6 +31,7 @@ from benchbed_plugins.models import dlfr
 
 class Settings(dlfr.Settings):
     neighbors: int = search(20, "Similar users mixed in.", choices=(10, 20, 30, 40, 50), ge=1)
+    neighbor_dim: int = setting(32, "Width of the neighbour branch's embeddings.", ge=1)
     mix: Literal["concat", "mean"] = setting("concat", "How they enter the mixing layer.")
     join: Literal["product", "concat"] = setting("product", "How the mix meets the genres.")
 
@@ -52,7 +53,7 @@ class UCCOCCF(dlfr.DLFR[Settings]):
 
     def build(self, data: TrainSet) -> None:
         super().build(data)
-        params, device, dim = self.params, self.device, self.params.dim
+        params, device, dim = self.params, self.device, self.params.neighbor_dim
         self.circle = self.find_circles(data).to(device)
         assert data.categories is not None
         genre_sets, set_of = np.unique(data.categories.toarray(), axis=0, return_inverse=True)

@@ -36,7 +36,7 @@ class Settings(PointwiseParams):
     item_crosses: bool = search(False, "Also cross attributes with items.", choices=(False, True))
     zip_prefix: int = setting(1, "Characters of the zip code that count.", ge=1)
     l2: float = search(
-        1e-7, "Penalty on a batch's embeddings.", low=1e-7, high=1e-3, log=True, ge=0
+        1e-7, "Penalty on a batch's embeddings.", low=1e-7, high=1e-2, log=True, ge=0
     )
 
 

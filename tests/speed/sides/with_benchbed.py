@@ -118,7 +118,7 @@ common.serve(
         ),
         "ials-goal": fits("ials", *(IALS | {"epochs": n} for n in range(2, IALS["epochs"] + 1))),
         "ease": fits("ease", l2=common.EASE_L2),
-        "itemknn": fits("itemknn", neighbors=common.NEIGHBORS, shrink=0),
+        "itemknn": fits("itemknn", neighbors=common.NEIGHBORS, shrink=0, weighting="none"),
         "rp3beta": fits("rp3beta", neighbors=common.NEIGHBORS, normalize=False),
         "rank-full": ranking("ml1m", "full"),
         "rank-sampled": ranking("ml1m-ncf", "loo99"),
