@@ -7,6 +7,11 @@ from benchbed.data.corpus import TEST as TEST
 from benchbed.data.corpus import TRAIN as TRAIN
 from benchbed.data.corpus import VALID as VALID
 from benchbed.data.corpus import Corpus as Corpus
+from benchbed.data.cutting import count_by_user as count_by_user
+from benchbed.data.cutting import hold_out_last as hold_out_last
+from benchbed.data.cutting import order_by_user as order_by_user
+from benchbed.data.cutting import require_times as require_times
+from benchbed.data.cutting import starting_parts as starting_parts
 from benchbed.data.download import RawFiles as RawFiles
 from benchbed.data.download import Remote as Remote
 from benchbed.data.lists import read_item_lists as read_item_lists
@@ -15,11 +20,6 @@ from benchbed.data.published import read_chunks as read_chunks
 from benchbed.data.published import read_columns as read_columns
 from benchbed.data.split import Fold as Fold
 from benchbed.data.split import Split as Split
-from benchbed.data.split import count_by_user as count_by_user
-from benchbed.data.split import hold_out_last as hold_out_last
-from benchbed.data.split import order_by_user as order_by_user
-from benchbed.data.split import require_times as require_times
-from benchbed.data.split import starting_parts as starting_parts
 from benchbed.data.trainset import TrainSet as TrainSet
 from benchbed.errors import Unfit as Unfit
 from benchbed.errors import UserError as UserError

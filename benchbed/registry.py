@@ -1,27 +1,18 @@
 """From names to plugin classes, through entry points. Nothing is imported until it is asked for."""
 
-import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
-from importlib.metadata import Distribution, EntryPoint, distributions
+from importlib.metadata import EntryPoint
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
-from benchbed.code_hash import code_hash, digest
+from benchbed.code_hash import code_hash
+from benchbed.entry_points import GROUPS, entry_points
 from benchbed.errors import BenchbedError, PluginError, UserError, unknown_name
+from benchbed.loose_files import class_in, names_a_file
 from benchbed.results.record import Origin
-from benchbed.terminal import say
-
-GROUPS = {
-    "dataset": "benchbed.datasets",
-    "model": "benchbed.models",
-    "similarity": "benchbed.similarities",
-    "protocol": "benchbed.protocols",
-}
 
 
 @dataclass(frozen=True)
@@ -36,21 +27,21 @@ class Entry:
 
 def names(kind: str) -> list[str]:
     """Every registered name of a kind, aliases included."""
-    return sorted(_entry_points()[kind])
+    return sorted(entry_points()[kind])
 
 
 def resolve(kind: str, wanted: str | type) -> Entry:
     """The plugin that a name, a `path/to/file.py:Class` or a class stands for."""
     if isinstance(wanted, type):
         return _from_class(kind, wanted)
-    if _is_file(wanted):
-        return _from_class(kind, _class_in(wanted, (_base(kind),), kind))
+    if names_a_file(wanted):
+        return _from_class(kind, class_in(wanted, (_base(kind),), kind))
     return installed(kind, wanted)
 
 
 def installed(kind: str, wanted: str) -> Entry:
     """The plugin registered under a name. No name makes this import a loose file."""
-    registered = _entry_points()[kind]
+    registered = entry_points()[kind]
     name = wanted if wanted in registered else wanted.lower()
     if name not in registered:
         raise unknown_name(kind, wanted, registered)
@@ -79,8 +70,8 @@ def stored(kind: str, name: str, origin: Origin, given: str | type | None) -> En
 
 def find(wanted: str | type) -> list[Entry]:
     """The plugins of any kind that a name, a `path/to/file.py:Class` or a class stands for."""
-    if isinstance(wanted, str) and _is_file(wanted):
-        wanted = _class_in(wanted, tuple(map(_base, GROUPS)), "plugin")
+    if isinstance(wanted, str) and names_a_file(wanted):
+        wanted = class_in(wanted, tuple(map(_base, GROUPS)), "plugin")
     if isinstance(wanted, type):
         if not (kinds := [kind for kind in GROUPS if issubclass(wanted, _base(kind))]):
             raise PluginError(f"{wanted.__name__} subclasses no plugin class of benchbed.api.")
@@ -101,39 +92,6 @@ def survey(kind: str) -> Iterator[tuple[str, Entry | BenchbedError]]:
                 yield name, entry
 
 
-@cache
-def _entry_points() -> dict[str, dict[str, list[EntryPoint]]]:
-    kinds = {group: kind for kind, group in GROUPS.items()}
-    found: dict[str, dict[str, list[EntryPoint]]] = {kind: {} for kind in GROUPS}
-    seen = set()
-    # entry_points() would fail as a whole on one distribution's malformed file.
-    for distribution in distributions():
-        try:
-            points = [point for point in distribution.entry_points if point.group in kinds]
-        except (OSError, TypeError, ValueError) as error:
-            skipped = _name_of(distribution) or "a package"
-            say(f"Skipped {skipped}: its entry_points.txt is malformed ({error}).", "yellow")
-            continue
-        if not points:
-            continue
-        if (owner := _name_of(distribution)) is None:
-            say(f"Skipped the plugin {points[0].name!r}: its package has no name.", "yellow")
-        # A package that lies twice on the path counts once, as it does for an import.
-        elif (normal := re.sub(r"[-_.]+", "-", owner).lower()) not in seen:
-            seen.add(normal)
-            for point in points:
-                found[kinds[point.group]].setdefault(point.name, []).append(point)
-    return found
-
-
-def _name_of(distribution: Distribution) -> str | None:
-    try:
-        name: str | None = distribution.metadata.get("Name")  # type: ignore[attr-defined]
-    except (AttributeError, OSError, TypeError, ValueError):
-        return None
-    return name
-
-
 def _from_entry_points(kind: str, points: list[EntryPoint]) -> Entry:
     point = points[0]
     owners = [point.dist for point in points if point.dist]
@@ -150,7 +108,7 @@ def _from_entry_points(kind: str, points: list[EntryPoint]) -> Entry:
     _require_kind(kind, cls, point.name)
     main_names = (
         name
-        for name, (other, *_) in sorted(_entry_points()[kind].items())
+        for name, (other, *_) in sorted(entry_points()[kind].items())
         if other.value == point.value and name not in cls.aliases
     )
     origin = Origin(distribution=owners[0].name, version=owners[0].version, hash=code_hash(cls))
@@ -158,69 +116,13 @@ def _from_entry_points(kind: str, points: list[EntryPoint]) -> Entry:
 
 
 def _from_class(kind: str, cls: type) -> Entry:
-    for points in _entry_points()[kind].values():
+    for points in entry_points()[kind].values():
         if points[0].value == f"{cls.__module__}:{cls.__qualname__}":
             return _from_entry_points(kind, points)
     _require_kind(kind, cls, cls.__name__)
     file = getattr(sys.modules.get(cls.__module__), "__file__", None)
     origin = Origin(file=Path(file).name if file else None, hash=code_hash(cls))
     return Entry(kind, cls.__name__, cls, origin)
-
-
-def _is_file(wanted: str) -> bool:
-    return wanted.endswith(".py") or ".py:" in wanted
-
-
-def _class_in(wanted: str, bases: tuple[type, ...], kind: str) -> type:
-    location, _, class_name = (wanted + ":" * wanted.endswith(".py")).rpartition(":")
-    path = Path(location).expanduser().resolve()
-    if not path.is_file():
-        raise UserError(f"There is no file {location}.")
-    module = _import_file(path)
-    classes = {
-        name: value
-        for name, value in vars(module).items()
-        if isinstance(value, type)
-        and value.__module__ == module.__name__
-        and issubclass(value, bases)
-    }
-    if not class_name and len(classes) == 1:
-        (class_name,) = classes
-    if not class_name and not classes:
-        raise UserError(f"{location} defines no subclass of a {kind} class of benchbed.api.")
-    if not class_name:
-        raise UserError(f"Name the {kind} class, as in {location}:{next(iter(classes))}.")
-    if not hasattr(module, class_name):
-        raise unknown_name(f"{kind} class in {location}:", class_name, classes)
-    cls = getattr(module, class_name)
-    if not (isinstance(cls, type) and issubclass(cls, bases)):
-        raise PluginError(f"{class_name} does not subclass a {kind} class of benchbed.api.")
-    return cls
-
-
-def _import_file(path: Path) -> ModuleType:
-    source = path.read_bytes()
-    # Named after its content, and compiled here, so that an edit never meets stale bytecode.
-    name = "benchbed_loose_" + digest(bytes(path) + source)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    try:
-        return import_source(name, str(path), source)
-    except (Exception, SystemExit) as error:
-        raise PluginError(f"{path} failed to import: {type(error).__name__}: {error}") from error
-
-
-def import_source(name: str, path: str, source: bytes) -> ModuleType:
-    """The module `name`, run from `source` unless it is loaded already."""
-    if name not in sys.modules:
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = path
-        try:
-            exec(compile(source, path, "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
 
 
 def _base(kind: str) -> type:

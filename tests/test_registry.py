@@ -8,6 +8,7 @@ import pytest
 
 from benchbed import registry
 from benchbed.api import Model, while_scoring
+from benchbed.entry_points import entry_points
 from benchbed.errors import PluginError, UserError
 
 SOURCE = """
@@ -38,10 +39,10 @@ def install(tmp_path, monkeypatch):
         (info / "entry_points.txt").write_bytes(text)
         (site / f"acme_{name}.py").write_text(source)
         monkeypatch.syspath_prepend(site)
-        registry._entry_points.cache_clear()
+        entry_points.cache_clear()
 
     yield lay_out
-    registry._entry_points.cache_clear()
+    entry_points.cache_clear()
     for module in [name for name in sys.modules if name.startswith("acme_")]:
         del sys.modules[module]
 

@@ -17,8 +17,9 @@ def list_plugins(
     from rich.table import Table
 
     from benchbed import registry
+    from benchbed.entry_points import GROUPS
 
-    plurals = {group.partition(".")[2]: one for one, group in registry.GROUPS.items()}
+    plurals = {group.partition(".")[2]: one for one, group in GROUPS.items()}
     if kind not in (None, *plurals, *plurals.values()):
         raise unknown_name("kind of plugin", str(kind), plurals)
     for plural, one in plurals.items():

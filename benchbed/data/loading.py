@@ -14,6 +14,7 @@ from benchbed.data.own.dataset import OwnData
 from benchbed.data.own.files import existing, name_of
 from benchbed.errors import BenchbedError, PluginError
 from benchbed.kinds.dataset import Dataset, DatasetParams
+from benchbed.loose_files import names_a_file
 from benchbed.results.record import Origin
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def resolve_dataset(
 def _as_path(source: str | Path) -> Path | None:
     """The user's own file or folder, unless `source` stands for a plugin."""
     text, path = str(source), Path(source).expanduser()
-    if not text or text.endswith(".py") or ".py:" in text:
+    if not text or names_a_file(text):
         return None
     if isinstance(source, str) and text.lower() in map(str.lower, registry.names("dataset")):
         return None

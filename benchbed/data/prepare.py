@@ -1,17 +1,14 @@
 """From a dataset's tables to a corpus: filter by rating, merge repeats, k-core, number."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from benchbed.data.columns import (
     BadValue,
-    as_ids,
     as_ratings,
     distinct_texts,
     in_index_order,
@@ -20,46 +17,10 @@ from benchbed.data.columns import (
 from benchbed.data.corpus import PART_NAMES, TEST, TRAIN, Corpus
 from benchbed.data.describe import describe
 from benchbed.data.fingerprint import fingerprint
+from benchbed.data.pairs import Pairs, k_core, merge_repeats
 from benchbed.data.times import UnusableTimes, as_times
 from benchbed.errors import PluginError, UserError
 from benchbed.kinds.dataset import DatasetParams, Tables
-
-
-@dataclass(frozen=True)
-class _Pairs:
-    """Rows of (user, item), as positions in two lists of ids."""
-
-    user_ids: list[str]
-    item_ids: list[str]
-    users: np.ndarray
-    items: np.ndarray
-    times: np.ndarray | None = None
-    parts: np.ndarray | None = None
-
-    @classmethod
-    def read(cls, table: pd.DataFrame) -> Self:
-        sides = ("user", "item")
-        with ThreadPoolExecutor() as pool:  # Hashing Arrow's text releases the GIL.
-            (users, user_ids), (items, item_ids) = pool.map(
-                as_ids, [table[s] for s in sides], sides
-            )
-        return cls(user_ids, item_ids, users, items)
-
-    def __len__(self) -> int:
-        return len(self.users)
-
-    def __getitem__(self, rows: np.ndarray) -> Self:
-        arrays = {name: getattr(self, name) for name in ("users", "items", "times", "parts")}
-        return replace(self, **{name: a[rows] for name, a in arrays.items() if a is not None})
-
-    def keys(self) -> np.ndarray:
-        return self.users.astype(np.int64) * len(self.item_ids) + self.items
-
-    def among(self, user_ids: list[str], item_ids: list[str]) -> Self:
-        """The same rows numbered by other lists, with -1 for an id that they lack."""
-        users = positions(self.user_ids, user_ids)[self.users]
-        items = positions(self.item_ids, item_ids)[self.items]
-        return replace(self, user_ids=user_ids, item_ids=item_ids, users=users, items=items)
 
 
 def prepare(tables: Tables, params: DatasetParams) -> Corpus:
@@ -67,7 +28,7 @@ def prepare(tables: Tables, params: DatasetParams) -> Corpus:
     _require_columns(tables)
     notes = list(tables.notes)
     pairs, time_problem = _read_rows(tables, params, notes)
-    pairs = _k_core(_merge_repeats(pairs, notes), params.k_core, notes)
+    pairs = k_core(merge_repeats(pairs, notes), params.k_core, notes)
     pairs = pairs.among(_used(pairs.user_ids, pairs.users), _used(pairs.item_ids, pairs.items))
     _require_train_and_test(pairs)
     negatives = None
@@ -105,9 +66,7 @@ def _require_columns(tables: Tables) -> None:
         raise UserError("The data has no interactions.")
 
 
-def _read_rows(
-    tables: Tables, params: DatasetParams, notes: list[str]
-) -> tuple[_Pairs, str | None]:
+def _read_rows(tables: Tables, params: DatasetParams, notes: list[str]) -> tuple[Pairs, str | None]:
     """The rows that count as interactions, and why their times are unusable, if they are."""
 
     @contextmanager
@@ -120,7 +79,7 @@ def _read_rows(
 
     table, time_problem = tables.interactions, None
     with naming_the_row():
-        pairs = _Pairs.read(table)
+        pairs = Pairs.read(table)
         if "part" in table:
             pairs = replace(pairs, parts=_as_parts(table["part"]))
     with naming_the_row("rating_column"):
@@ -145,8 +104,8 @@ def _as_parts(column: pd.Series) -> np.ndarray:
 
 
 def _keep_liked(
-    pairs: _Pairs, ratings: np.ndarray | None, min_rating: float | None, notes: list[str]
-) -> _Pairs:
+    pairs: Pairs, ratings: np.ndarray | None, min_rating: float | None, notes: list[str]
+) -> Pairs:
     if ratings is None:
         if min_rating is not None:
             raise UserError("data.min_rating needs ratings, and this data has none.")
@@ -173,61 +132,11 @@ def _keep_liked(
     return pairs[keep]
 
 
-def _merge_repeats(pairs: _Pairs, notes: list[str]) -> _Pairs:
-    """Sort by user and item, and keep each pair once, at its first time and earliest part."""
-    keys, order = _sort(pairs.keys())
-    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
-    merged = pairs[order[starts]]
-    if len(merged) == len(pairs):
-        return merged
-    notes.append(f"Merged repeated pairs: {len(pairs):,} rows hold {len(merged):,} distinct ones.")
-    if pairs.times is not None:
-        merged = replace(merged, times=np.minimum.reduceat(pairs.times[order], starts))
-    if pairs.parts is not None:
-        merged = replace(merged, parts=np.minimum.reduceat(pairs.parts[order], starts))
-        if shared := (np.maximum.reduceat(pairs.parts[order], starts) != merged.parts).sum():
-            notes.append(f"Pairs in several parts count in the earliest only: {shared:,}.")
-    return merged
-
-
-def _sort(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The keys in order, and the row of each."""
-    row_bits = len(keys).bit_length()
-    if int(keys.max()).bit_length() + row_bits > 63:
-        order = np.argsort(keys)
-        return keys[order], order
-    # Sorting values that carry their row is several times faster than argsort.
-    packed = keys << row_bits
-    packed |= np.arange(len(keys))
-    packed.sort()
-    return packed >> row_bits, packed & ((1 << row_bits) - 1)
-
-
-def _k_core(pairs: _Pairs, k: int, notes: list[str]) -> _Pairs:
-    core = pairs
-    while k > 1 and len(core):
-        keep = (np.bincount(core.users) >= k)[core.users] & (np.bincount(core.items) >= k)[
-            core.items
-        ]
-        if keep.all():
-            break
-        core = core[keep]
-    if not len(core):
-        raise UserError(
-            f"data.k_core={k} leaves 0 of {len(pairs):,} interactions "
-            f"({len(pd.unique(pairs.users)):,} users, {len(pd.unique(pairs.items)):,} items). "
-            "Lower it."
-        )
-    if len(core) < len(pairs):
-        notes.append(f"The {k}-core keeps {len(core):,} of {len(pairs):,} interactions.")
-    return core
-
-
 def _used(ids: list[str], codes: np.ndarray) -> list[str]:
     return [ids[code] for code in np.flatnonzero(np.bincount(codes)).tolist()]
 
 
-def _require_train_and_test(pairs: _Pairs) -> None:
+def _require_train_and_test(pairs: Pairs) -> None:
     for part in (TRAIN, TEST):
         if pairs.parts is not None and part not in pairs.parts:
             raise UserError(
@@ -236,14 +145,12 @@ def _require_train_and_test(pairs: _Pairs) -> None:
             )
 
 
-def _add_negatives(
-    pairs: _Pairs, table: pd.DataFrame, notes: list[str]
-) -> tuple[_Pairs, np.ndarray]:
+def _add_negatives(pairs: Pairs, table: pd.DataFrame, notes: list[str]) -> tuple[Pairs, np.ndarray]:
     """The pairs, with the negatives' items in their catalogue, and each user's negatives."""
     if pairs.parts is None:
         raise PluginError("Tables.negatives needs a `part` column that marks the test items.")
     try:
-        listed = _Pairs.read(table)
+        listed = Pairs.read(table)
     except BadValue as fault:
         raise UserError(f"Row {fault.row + 1} of the negatives: {fault}.") from None
     listed = listed.among(pairs.user_ids, listed.item_ids)
@@ -253,7 +160,7 @@ def _add_negatives(
     targets = pairs.parts == TEST
     item_ids = in_index_order({*pairs.item_ids, *_used(listed.item_ids, listed.items)})
     pairs, listed = pairs.among(pairs.user_ids, item_ids), listed.among(pairs.user_ids, item_ids)
-    distinct = _merge_repeats(listed, [])
+    distinct = merge_repeats(listed, [])
     distinct = distinct[~np.isin(distinct.keys(), pairs[targets].keys())]
     if repeats := len(listed) - len(distinct):
         notes.append(f"Negatives that repeat the test item or each other count once: {repeats:,}.")

@@ -14,8 +14,9 @@ from benchbed.data.catalogue import Attributes, Catalogue
 from benchbed.ops.device import require_memory
 from benchbed.ops.graph import normalized_adjacency
 from benchbed.ops.linalg import gram
+from benchbed.ops.pattern import Pattern
 from benchbed.ops.sampling import Sampler, Unseen
-from benchbed.ops.sparse import Pattern, Sparse
+from benchbed.ops.sparse import Sparse
 
 T = TypeVar("T")
 _LARGEST_SHARED_GRAM = 1 << 28

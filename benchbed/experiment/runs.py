@@ -1,6 +1,5 @@
 """`benchbed.run`: fit, test and record models on one dataset."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,10 @@ from benchbed.experiment.planning import plan_jobs
 from benchbed.experiment.progress import progress_bar, result_line
 from benchbed.experiment.recording import make_record, per_user_results
 from benchbed.experiment.selection import Names, Selection
+from benchbed.files import require_writable_folder
 from benchbed.results.publish import publish
 from benchbed.results.record import Record
-from benchbed.results.store import save_record
+from benchbed.results.store import require_writable, save_record
 from benchbed.serving.folder import require_replaceable
 from benchbed.serving.saving import save_model
 from benchbed.terminal import say
@@ -48,7 +48,7 @@ def run(
     require_writable(out)
     if save is not None:
         save = Path(save).expanduser()
-        _require_folder(save, f"Cannot save the model in {save}")
+        require_writable_folder(save, f"Cannot save the model in {save}")
         require_replaceable(save)
     selection = Selection()
     jobs = plan_jobs(
@@ -99,17 +99,6 @@ def run(
         failures[0].args = ("\n".join(dict.fromkeys(map(str, failures))),)
         raise failures[0]
     return records
-
-
-def require_writable(out: Path) -> None:
-    """Refuse an output folder now, rather than after the training."""
-    _require_folder(out / "runs", f"Cannot write records to {out}")
-
-
-def _require_folder(folder: Path, refusal: str) -> None:
-    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise UserError(f"{refusal}: {nearest} is not a writable folder.")
 
 
 def _run_and_store(job: Job, refit: bool, out: Path, progress: bool) -> tuple[Record, Outcome]:

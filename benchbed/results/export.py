@@ -7,7 +7,13 @@ from benchbed.errors import UserError, unknown_name
 from benchbed.results.board import Board
 from benchbed.results.publish import publish
 from benchbed.results.record import Record
-from benchbed.results.store import USER_COLUMNS, has_per_user, read_per_user, save_record
+from benchbed.results.store import (
+    USER_COLUMNS,
+    has_per_user,
+    read_per_user,
+    require_writable,
+    save_record,
+)
 
 
 def export_boards(boards: Sequence[Board], to: Path, keep: Sequence[str]) -> list[Record]:
@@ -19,6 +25,7 @@ def export_boards(boards: Sequence[Board], to: Path, keep: Sequence[str]) -> lis
             raise unknown_name("metric", name, known)
     if to.resolve() == boards[0].out.resolve():
         raise UserError(f"The records are in {to} already. Name another folder to copy them to.")
+    require_writable(to)
     for board in boards:
         for record in board.records:
             _copy(record, board.out, to, keep)

@@ -12,12 +12,16 @@ import numpy as np
 from pydantic import ValidationError
 
 from benchbed.errors import UserError
-from benchbed.files import write_atomically
+from benchbed.files import require_writable_folder, write_atomically
 from benchbed.results.record import FORMAT, Record
 from benchbed.terminal import say
 
 USER_COLUMNS = ("users", "activity")
 """What a run's `.npz` holds beside its metrics."""
+
+
+def require_writable(out: Path) -> None:
+    require_writable_folder(out / "runs", f"Cannot write records to {out}")
 
 
 def save_record(out: Path, record: Record, per_user: dict[str, Any]) -> Path:

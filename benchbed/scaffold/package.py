@@ -10,6 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from benchbed import registry
+from benchbed.entry_points import GROUPS
 from benchbed.errors import UserError, unknown_name
 
 _NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
@@ -31,8 +32,8 @@ class Package:
     name: str
 
     def __post_init__(self) -> None:
-        if self.kind not in registry.GROUPS:
-            raise unknown_name("kind of plugin", self.kind, registry.GROUPS)
+        if self.kind not in GROUPS:
+            raise unknown_name("kind of plugin", self.kind, GROUPS)
         if not _NAME.fullmatch(self.name) or len(self.name) > _LONGEST_NAME:
             raise UserError(
                 f"{self.name!r} cannot name a package. Use up to {_LONGEST_NAME} small letters, "
@@ -73,7 +74,7 @@ class Package:
             "name": self.name,
             "module": self.module,
             "class_name": self.class_name,
-            "group": registry.GROUPS[self.kind],
+            "group": GROUPS[self.kind],
             "commands": self.commands("."),
         }
         for target, template in {

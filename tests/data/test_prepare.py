@@ -7,7 +7,8 @@ import pytest
 
 from benchbed.api import DatasetParams, Tables
 from benchbed.data.corpus import TEST, TRAIN
-from benchbed.data.prepare import _sort, prepare
+from benchbed.data.pairs import _sort
+from benchbed.data.prepare import prepare
 from benchbed.errors import PluginError, UserError
 from tests.data.helpers import attribute, by_pair, categories, negatives, noted, pairs, seconds
 

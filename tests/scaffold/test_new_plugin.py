@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from benchbed import registry
+from benchbed.entry_points import GROUPS
 from benchbed.testing import check
 
 
@@ -19,11 +19,11 @@ def own_path(monkeypatch):
 def entry_point(folder, kind, name):
     project = tomllib.loads((Path(folder) / "pyproject.toml").read_text())["project"]
     assert project["dependencies"] == []
-    module, _, cls = project["entry-points"][registry.GROUPS[kind]][name].partition(":")
+    module, _, cls = project["entry-points"][GROUPS[kind]][name].partition(":")
     return f"{folder}/{module}.py:{cls}"
 
 
-@pytest.mark.parametrize("kind", registry.GROUPS)
+@pytest.mark.parametrize("kind", GROUPS)
 def test_the_example_keeps_every_rule(cli, kind):
     printed = cli("new-plugin", kind, "my-own")
     assert "pip install -e ./my-own" in printed.out

@@ -1,22 +1,17 @@
 """One table from a text file, a Parquet file or a DataFrame, before its columns have a meaning."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
 from benchbed.data.own.files import PARQUET_SUFFIXES, suffix_of
-from benchbed.data.own.layout import Layout, recognise
+from benchbed.data.own.layout import recognise
+from benchbed.data.own.parsing import parse_table
 from benchbed.data.own.roles import Roles
 from benchbed.data.own.settings import AUTO
 from benchbed.data.text import read_utf8
@@ -122,9 +117,7 @@ def _from_text(
     text, found_encoding = read_utf8(path, encoding)
     _refuse_too_many(str(path), text.count(b"\n"))
     layout = recognise(path, text, roles, separator, header)
-    table = _parse_regular(text, layout)
-    if table is None:
-        table = _parse(_evened(text, layout), ",", len(layout.names), quoted=True)
+    table = parse_table(text, layout)
     notes = list(layout.notes)
     if found_encoding == "cp1252" and not encoding:
         notes.append(f"{path.name} is read as Windows-1252; data.encoding names another.")
@@ -142,67 +135,3 @@ def _from_text(
         place,
         notes,
     )
-
-
-def _parse_regular(text: bytes, layout: Layout) -> pa.Table | None:
-    """The rows, by the fast parser; None if it might read them otherwise than `Dialect.rows`."""
-    dialect = layout.dialect
-    text = dialect.delimited(text)
-    has_quotes = dialect.quoted and b'"' in text
-    if has_quotes and (text.count(b'"') % 2 or dialect.delimiter.encode() + b' "' in text):
-        return None
-    if dialect.separator == "space" and (b"  " in text or b"\n " in text or text[:1] == b" "):
-        return None
-    start = sum(map(len, islice(io.BytesIO(text), layout.first_line - 1)))
-    with suppress(pa.ArrowInvalid):
-        body = memoryview(text)[start:]
-        table = _parse(body, dialect.delimiter, layout.padded_width, has_quotes)
-        # An unclosed quote swallows the lines below it.
-        if has_quotes and len(table) < text.count(b"\n", start, len(text) - 1) + 1:
-            return None
-        if all(pc.all(_blank(extra)).as_py() for extra in table.columns[len(layout.names) :]):
-            return table
-    return None
-
-
-def _parse(text: bytes | memoryview, delimiter: str, width: int, quoted: bool) -> pa.Table:
-    """Trimmed text columns, without the blank rows."""
-    names = list(map(str, range(width)))
-    batches = pyarrow.csv.open_csv(
-        pa.BufferReader(pa.py_buffer(text)),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 24, use_threads=False),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
-            quote_char='"' if quoted else False,
-            newlines_in_values=quoted,
-            invalid_row_handler=lambda row: (
-                "error" if row.text.strip(f" \t{delimiter}") else "skip"
-            ),
-        ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
-    kept = []
-    for batch in batches:
-        trimmed = pa.record_batch(list(map(pc.utf8_trim_whitespace, batch.columns)), names)
-        blank = reduce(pc.and_, map(_blank, trimmed.columns))
-        kept.append(trimmed.filter(pc.invert(blank)) if blank.true_count else trimmed)
-    return pa.Table.from_batches(kept, batches.schema)
-
-
-def _blank(column: pa.Array) -> pa.Array:
-    return pc.equal(column, "")
-
-
-def _evened(text: bytes, layout: Layout) -> bytes:
-    """The rows as regular CSV. One with too few or too many values is refused."""
-    width, evened = len(layout.names), io.BytesIO()
-    stream = io.TextIOWrapper(evened, "utf-8", newline="")
-    writer = csv.writer(stream, lineterminator="\n")
-    for line, cells in layout.dialect.rows(text, layout.first_line):
-        if len(cells) < width or "".join(cells[width:]).strip():
-            raise UserError(
-                f"{layout.dialect.path}, line {line}: expected {width} values, found {len(cells)}."
-            )
-        writer.writerow(cells[:width])
-    stream.flush()
-    return evened.getvalue()

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from benchbed.errors import BenchbedError, UserError
-from benchbed.experiment.runs import require_writable
 from benchbed.experiment.search.clock import Deadline
 from benchbed.experiment.search.course import Course
 from benchbed.experiment.search.display import (
@@ -24,7 +23,7 @@ from benchbed.experiment.search.turns import take_turns
 from benchbed.experiment.selection import Names
 from benchbed.results.publish import publish
 from benchbed.results.record import Record
-from benchbed.results.store import load_records
+from benchbed.results.store import load_records, require_writable
 from benchbed.terminal import say, stderr, stdout
 
 

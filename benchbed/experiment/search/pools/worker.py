@@ -12,6 +12,7 @@ from typing import Any
 
 from benchbed import registry
 from benchbed.errors import BenchbedError, UserError
+from benchbed.loose_files import import_source
 
 # A fit seeds torch's global generator, so a process runs one at a time.
 _one_fit = threading.Lock()
@@ -69,7 +70,7 @@ def _unpack(order: Order, parcels: Mapping[str, bytes]) -> Any:
 
     try:
         for name, (path, source) in order.files.items():
-            registry.import_source(name, path, source)
+            import_source(name, path, source)
         return Unpickler(io.BytesIO(order.task)).load()
     except Exception as error:
         raise BenchbedError(

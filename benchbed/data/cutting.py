@@ -1,0 +1,52 @@
+"""The tools that protocols cut a corpus with."""
+
+import numpy as np
+
+from benchbed.data.corpus import TRAIN, Corpus
+from benchbed.errors import Unfit
+from benchbed.hashing import hash_pairs
+
+
+def require_times(corpus: Corpus, purpose: str) -> np.ndarray:
+    """The corpus's times, or a refusal that says why `purpose` cannot have them."""
+    if corpus.times is None or corpus.time_problem:
+        raise Unfit(f"{purpose} needs times. {corpus.time_problem or 'This dataset has none.'}")
+    return corpus.times
+
+
+def order_by_user(corpus: Corpus, seed: int, times: np.ndarray | None = None) -> np.ndarray:
+    """The pairs' positions, sorted by user, then by time if given, then by hash."""
+    catalogue = corpus.catalogue
+    hashes = hash_pairs(
+        catalogue.user_hashes[corpus.users], catalogue.item_hashes[corpus.items], seed
+    ).view(np.uint64)
+    # One integer key sorts many times faster than lexsort does.
+    order = np.argsort(corpus.users.astype(np.uint64) << 36 | hashes >> 28)
+    if times is not None:
+        moments = np.unique(times, return_inverse=True)[1]
+        order = order[
+            np.argsort((corpus.users.astype(np.int64) << 32 | moments)[order], stable=True)
+        ]
+    return order
+
+
+def hold_out_last(
+    corpus: Corpus, parts: np.ndarray, order: np.ndarray, counts: np.ndarray, part: int
+) -> None:
+    """Move each user's last `counts[user]` training pairs, in `order`, to `part`."""
+    remaining = order[parts[order] == TRAIN]
+    users = corpus.users[remaining]
+    first_moved = np.cumsum(np.bincount(users, minlength=corpus.n_users)) - counts
+    parts[remaining[np.arange(len(remaining)) >= first_moved[users]]] = part
+
+
+def starting_parts(corpus: Corpus) -> np.ndarray:
+    """The published split, or else every pair in `TRAIN`."""
+    return (
+        np.full(len(corpus.users), TRAIN, np.int8) if corpus.parts is None else corpus.parts.copy()
+    )
+
+
+def count_by_user(corpus: Corpus, chosen: np.ndarray) -> np.ndarray:
+    """How many of the chosen pairs each user has."""
+    return np.bincount(corpus.users[chosen], minlength=corpus.n_users)

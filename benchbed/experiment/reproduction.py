@@ -1,0 +1,104 @@
+"""A record beside its repeat: whether they agree, and what differs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from rich.table import Table
+
+from benchbed.results.record import Record
+from benchbed.terminal import plain, stdout
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    original: Record
+    repeated: Record
+    tolerance: float | None = None
+    """An absolute one, in place of the usual."""
+
+    @property
+    def same_data(self) -> bool:
+        return self.original.data == self.repeated.data
+
+    @property
+    def margins(self) -> tuple[float, float]:
+        """A metric may move by the first, plus the second as a share of its recorded value."""
+        if self.tolerance is not None:
+            return self.tolerance, 0.0
+        if _accelerator(self.original) == _accelerator(self.repeated):
+            return 0.005, 0.02
+        # Another device draws other random numbers, so its run is like one with another seed.
+        return 1.5 / math.sqrt(self.repeated.counts["users"]), 0.05
+
+    @property
+    def apart(self) -> list[str]:
+        """The test metrics that are outside the tolerance, or are gone."""
+        fixed, share = self.margins
+        return [
+            name
+            for name, value in self.original.test.items()
+            if not abs(self.repeated.test.get(name, math.nan) - value) <= fixed + share * abs(value)
+        ]
+
+    @property
+    def agrees(self) -> bool:
+        return self.same_data and not self.apart
+
+    @property
+    def differences(self) -> dict[str, tuple[Any, Any]]:
+        """What else is not as recorded: data, code, settings, versions and hardware."""
+        then, now = dict(_circumstances(self.original)), dict(_circumstances(self.repeated))
+        pairs = {key: (then.get(key), now.get(key)) for key in then | now}
+        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+    @property
+    def verdict(self) -> str:
+        fixed, share = self.margins
+        within = f"{fixed:.3g}" + (f" plus {share:.0%} of the recorded value" if share else "")
+        if not self.same_data:
+            return "Not reproduced: the data is not that of the record."
+        if self.apart:
+            return f"Not reproduced: {', '.join(self.apart)} moved by more than {within}."
+        return f"Reproduced: the same data, and every test metric within {within}."
+
+
+def _accelerator(record: Record) -> tuple[str, str | None]:
+    return record.device.partition(":")[0], record.hardware.get("gpu")
+
+
+def _circumstances(record: Record) -> Iterator[tuple[str, Any]]:
+    groups: dict[str, Any] = {
+        "data": record.data,
+        "dataset": record.dataset_plugin,
+        "model": record.plugin,
+        "similarity": record.similarity_plugin,
+        "protocol": record.protocol_plugin,
+        "setting": record.params,
+        "version of": record.versions,
+        "hardware": record.hardware,
+    }
+    for group, values in groups.items():
+        yield from ((f"{group} {key}", value) for key, value in dict(values or {}).items())
+    yield from (("device", record.device), ("best epoch", record.best_epoch))
+
+
+def print_reproduction(found: Reproduction) -> None:
+    then, now = found.original.test, found.repeated.test
+    table = Table(box=None, header_style="dim")
+    for header in ("", "recorded", "now", "difference"):
+        table.add_column(header, justify="right" if header else "left", overflow="fold")
+    for name in dict.fromkeys([*found.original.headline, *then]):
+        again = ["-", "-"]
+        if name in now:
+            again = [f"{now[name]:.4f}", f"{now[name] - then[name]:+.4f}"]
+        style = "red" if name in found.apart else ""
+        table.add_row(plain(name), f"{then[name]:.4f}", *again, style=style)
+    for what, values in found.differences.items():
+        table.add_row(plain(what), *(plain("-" if v is None else v) for v in values))
+    stdout.print(table)
+    if not found.differences:
+        stdout.print("Data, code, versions and hardware are as recorded.")
+    if found.agrees:
+        stdout.print(plain(found.verdict, "green"), soft_wrap=True)
