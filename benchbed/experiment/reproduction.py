@@ -27,9 +27,9 @@ class Reproduction:
         """A metric may move by the first, plus the second as a share of its recorded value."""
         if self.tolerance is not None:
             return self.tolerance, 0.0
-        if _accelerator(self.original) == _accelerator(self.repeated):
+        if _arithmetic(self.original) == _arithmetic(self.repeated):
             return 0.005, 0.02
-        # Another device draws other random numbers, so its run is like one with another seed.
+        # Other rounding or other random numbers make a training run much like another seed's.
         return 1.5 / math.sqrt(self.repeated.counts["users"]), 0.05
 
     @property
@@ -64,8 +64,9 @@ class Reproduction:
         return f"Reproduced: the same data, and every test metric within {within}."
 
 
-def _accelerator(record: Record) -> tuple[str, str | None]:
-    return record.device.partition(":")[0], record.hardware.get("gpu")
+def _arithmetic(record: Record) -> tuple[str | None, ...]:
+    processor = record.hardware.get("gpu") or record.hardware.get("cpu")
+    return record.device.partition(":")[0], processor, record.versions.get("torch")
 
 
 def _circumstances(record: Record) -> Iterator[tuple[str, Any]]:

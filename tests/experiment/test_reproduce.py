@@ -80,12 +80,16 @@ def test_another_device_may_differ_as_another_seed_does_but_not_as_another_model
         "bprmf", "demo", protocol="loo99", seeds=2, device="cpu", out="out"
     )
     (popular,) = benchbed.run("pop", "demo", protocol="loo99", device="cpu", out="out")
-    for device, other, status in [
-        ("cpu", second, 1),
-        ("cuda:0", second, 0),
-        ("cuda:0", popular, 1),
+    here = {"device": "cpu", "hardware": first.hardware, "versions": first.versions}
+    for elsewhere, other, status in [
+        ({}, second, 1),
+        ({"hardware": first.hardware | {"threads": "99"}}, second, 1),
+        ({"hardware": first.hardware | {"cpu": "another"}}, second, 0),
+        ({"versions": first.versions | {"torch": "0.1"}}, second, 0),
+        ({"device": "cuda:0"}, second, 0),
+        ({"device": "cuda:0"}, popular, 1),
     ]:
-        edit(path_of(first), device=device, test=other.test)
+        edit(path_of(first), **here | elsewhere, test=other.test)
         assert cli("reproduce", path_of(first), "--device", "cpu").status == status
 
 
