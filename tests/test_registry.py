@@ -8,7 +8,7 @@ import pytest
 
 from benchbed import registry
 from benchbed.api import Model, while_scoring
-from benchbed.entry_points import entry_points
+from benchbed.entry_points import entry_points as registered
 from benchbed.errors import PluginError, UserError
 
 SOURCE = """
@@ -39,10 +39,10 @@ def install(tmp_path, monkeypatch):
         (info / "entry_points.txt").write_bytes(text)
         (site / f"acme_{name}.py").write_text(source)
         monkeypatch.syspath_prepend(site)
-        entry_points.cache_clear()
+        registered.cache_clear()
 
     yield lay_out
-    entry_points.cache_clear()
+    registered.cache_clear()
     for module in [name for name in sys.modules if name.startswith("acme_")]:
         del sys.modules[module]
 

@@ -9,6 +9,7 @@ from benchbed.errors import BenchbedError, UserError
 from benchbed.results.board import Board
 from benchbed.results.rows import Row, best_of
 from benchbed.settings import means
+from benchbed.terminal import say
 
 
 def rows_named(board: Board, text: str) -> list[Row]:
@@ -16,6 +17,14 @@ def rows_named(board: Board, text: str) -> list[Row]:
     name, *pins = re.split(r":(?=[\w.]+=)", text.rpartition(".py:")[2].strip())
     rows = _rows_of_model(board, name.lower())
     return [pinned for row in rows if (pinned := _with_settings(row, pins))] if pins else rows
+
+
+def best_row(board: Board, text: str) -> Row:
+    rows = rows_named(board, text)
+    best = max(rows, key=lambda row: (not row.outdated, row.tuned, row.valid))
+    if len({row.title for row in rows}) > 1:
+        say(f"{text} fits {len(rows)} rows; using {best.label}, chosen on validation.", "dim")
+    return best
 
 
 def require_rows(boards: Sequence[Board], text: str) -> None:

@@ -7,11 +7,10 @@ from pathlib import Path
 from benchbed.errors import UserError
 from benchbed.results.board import Board, select_boards
 from benchbed.results.compare.groups import Groups, by_activity, by_attribute, load_attributes
-from benchbed.results.lookup import require_rows, rows_named
+from benchbed.results.lookup import best_row, require_rows, rows_named
 from benchbed.results.rows import Row
 from benchbed.results.significance import Difference, UserScores, holm, paired_test, user_scores
 from benchbed.results.standings import choose_metric
-from benchbed.terminal import say
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def compare(
 
 
 def _compare_on(board: Board, a: str, b: str, dataset: str, metric: str | None) -> Comparison:
-    rows = _best_row(board, a), _best_row(board, b)
+    rows = best_row(board, a), best_row(board, b)
     if rows[0].records == rows[1].records:
         raise UserError(f"{a} and {b} are the same row of {board.name}. Name two different ones.")
     metric = choose_metric(board, rows, metric)
@@ -67,14 +66,6 @@ def _compare_on(board: Board, a: str, b: str, dataset: str, metric: str | None) 
         _contrasts(by, groups, first, second) for by, groups in _divisions(board, dataset, first)
     )
     return Comparison(board, metric, *rows, overall, [b for b in breakdowns if len(b) > 1])
-
-
-def _best_row(board: Board, text: str) -> Row:
-    rows = rows_named(board, text)
-    best = max(rows, key=lambda row: (not row.outdated, row.tuned, row.valid))
-    if len({row.title for row in rows}) > 1:
-        say(f"{text} fits {len(rows)} rows; using {best.label}, chosen on validation.", "dim")
-    return best
 
 
 def _divisions(board: Board, dataset: str, scores: UserScores) -> Iterator[tuple[str, Groups]]:
