@@ -30,7 +30,7 @@ PEERS = {
     "rectools": Peer([f"{OLD_TORCH} rectools[torch]==0.19.0"], OLD_PYTHON),
     "pyg": Peer([OUR_TORCH, "torch_geometric==2.8.1 scipy"]),
     "implicit": Peer(["implicit==0.7.3"], OLD_PYTHON),
-    "irspack": Peer(["irspack==0.5.2 threadpoolctl"]),
+    "irspack": Peer(["irspack==0.5.2 optuna threadpoolctl"]),
     "cornac": Peer(["cornac==3.4.0"]),
 }
 
@@ -41,7 +41,7 @@ def python_for(side, root):
         return sys.executable
     peer, folder = PEERS[side], root / side
     python, done = folder / "bin" / "python", folder / "installed"
-    if not done.exists():
+    if not done.exists() or done.read_text() != repr(peer):
         base = shutil.which(peer.python) if peer.python else sys.executable
         if base is None:
             sys.exit(f"{side} has no build for this Python. Put {peer.python} on your PATH.")
@@ -49,5 +49,5 @@ def python_for(side, root):
         subprocess.run([base, "-m", "venv", "--clear", folder], check=True)
         for packages in peer.installs:
             subprocess.run([python, "-m", "pip", "install", "-q", *packages.split()], check=True)
-        done.touch()
+        done.write_text(repr(peer))
     return str(python)
