@@ -1,99 +1,100 @@
 """All that a plugin may import. `docs/api.md` describes each name."""
 
-from benchbed.base.hashing import hash_pairs as hash_pairs
-from benchbed.base.hashing import salt as salt
-from benchbed.base.settings import Params as Params
-from benchbed.base.settings import Range as Range
-from benchbed.base.settings import search as search
-from benchbed.base.settings import setting as setting
-from benchbed.data.catalogue import Attributes as Attributes
-from benchbed.data.catalogue import Catalogue as Catalogue
-from benchbed.data.catalogue import age_bands as age_bands
-from benchbed.data.corpus import TEST as TEST
-from benchbed.data.corpus import TRAIN as TRAIN
-from benchbed.data.corpus import VALID as VALID
-from benchbed.data.corpus import Corpus as Corpus
-from benchbed.data.histories import Histories as Histories
-from benchbed.data.split import Fold as Fold
-from benchbed.data.split import Split as Split
-from benchbed.data.split import count_by_user as count_by_user
-from benchbed.data.split import hold_out_last as hold_out_last
-from benchbed.data.split import order_by_user as order_by_user
-from benchbed.data.split import require_times as require_times
-from benchbed.data.split import starting_parts as starting_parts
-from benchbed.data.trainset import TrainSet as TrainSet
-from benchbed.datasets.download import RawFiles as RawFiles
-from benchbed.datasets.download import Remote as Remote
-from benchbed.datasets.published import read_chunks as read_chunks
-from benchbed.datasets.published import read_columns as read_columns
-from benchbed.datasets.published import read_item_lists as read_item_lists
-from benchbed.datasets.published import read_negatives as read_negatives
-from benchbed.errors import Unfit as Unfit
-from benchbed.errors import UserError as UserError
-from benchbed.evaluation.metrics import catalogue_metrics as catalogue_metrics
-from benchbed.evaluation.metrics import list_metrics as list_metrics
-from benchbed.evaluation.metrics import rank_metrics as rank_metrics
-from benchbed.evaluation.ranking import place_among as place_among
-from benchbed.evaluation.ranking import sample_negatives as sample_negatives
-from benchbed.evaluation.ranking import top_unseen as top_unseen
-from benchbed.evaluation.scorer import Scorer as Scorer
-from benchbed.kinds.dataset import Dataset as Dataset
-from benchbed.kinds.dataset import DatasetParams as DatasetParams
-from benchbed.kinds.dataset import Tables as Tables
-from benchbed.kinds.metric import Metric as Metric
-from benchbed.kinds.model import Model as Model
-from benchbed.kinds.model import while_scoring as while_scoring
-from benchbed.kinds.pairwise import PairwiseModel as PairwiseModel
-from benchbed.kinds.pairwise import PairwiseParams as PairwiseParams
-from benchbed.kinds.pointwise import PointwiseModel as PointwiseModel
-from benchbed.kinds.pointwise import PointwiseParams as PointwiseParams
-from benchbed.kinds.protocol import Evaluation as Evaluation
-from benchbed.kinds.protocol import Protocol as Protocol
-from benchbed.kinds.sequence import SequenceModel as SequenceModel
-from benchbed.kinds.sequence import SequenceParams as SequenceParams
-from benchbed.kinds.similarity import AttributeParams as AttributeParams
-from benchbed.kinds.similarity import AttributeSimilarity as AttributeSimilarity
-from benchbed.kinds.similarity import InteractionSimilarity as InteractionSimilarity
-from benchbed.kinds.similarity import ItemSimilarity as ItemSimilarity
-from benchbed.kinds.similarity import Similarity as Similarity
-from benchbed.kinds.similarity import UserSimilarity as UserSimilarity
-from benchbed.kinds.sizing import has_light_users as has_light_users
-from benchbed.kinds.sizing import scaled_decay as scaled_decay
-from benchbed.kinds.sizing import scaled_penalty as scaled_penalty
-from benchbed.ops.attention import Transformer as Transformer
-from benchbed.ops.device import blocks as blocks
-from benchbed.ops.device import require_memory as require_memory
-from benchbed.ops.layers import MLP as MLP
-from benchbed.ops.layers import concat_scores as concat_scores
-from benchbed.ops.layers import dense as dense
-from benchbed.ops.layers import distinct as distinct
-from benchbed.ops.layers import dots as dots
-from benchbed.ops.layers import dropout as dropout
-from benchbed.ops.layers import lookup as lookup
-from benchbed.ops.layers import once_each as once_each
-from benchbed.ops.layers import once_each_column as once_each_column
-from benchbed.ops.layers import products as products
-from benchbed.ops.layers import project as project
-from benchbed.ops.layers import table as table
-from benchbed.ops.layers import unit_rows as unit_rows
-from benchbed.ops.linalg import conjugate_gradient as conjugate_gradient
-from benchbed.ops.linalg import gram as gram
-from benchbed.ops.linalg import invert_positive_definite as invert_positive_definite
-from benchbed.ops.linalg import nonnegative_elastic_net as nonnegative_elastic_net
-from benchbed.ops.linalg import right_singular_vectors as right_singular_vectors
-from benchbed.ops.neighbors import nearest as nearest
-from benchbed.ops.neighbors import nearest_by_attributes as nearest_by_attributes
-from benchbed.ops.neighbors import top_k as top_k
-from benchbed.ops.others import Others as Others
-from benchbed.ops.pairs import observed_product as observed_product
-from benchbed.ops.sampling import Batch as Batch
-from benchbed.ops.sampling import draw_below as draw_below
-from benchbed.ops.sampling import row_batches as row_batches
-from benchbed.ops.sparse import Sparse as Sparse
-from benchbed.ops.sparse import power as power
-from benchbed.ops.tiled import all_dots as all_dots
-from benchbed.ops.tiled import mlp_scores as mlp_scores
-from benchbed.ops.tiled import rectified as rectified
-from benchbed.ops.training import EpochParams as EpochParams
-from benchbed.ops.training import GradientParams as GradientParams
-from benchbed.ops.training import train as train
+# Every import is lazy, so that a dataset's plugin loads without torch.
+lazy from benchbed.base.hashing import hash_pairs as hash_pairs
+lazy from benchbed.base.hashing import salt as salt
+lazy from benchbed.base.settings import Params as Params
+lazy from benchbed.base.settings import Range as Range
+lazy from benchbed.base.settings import search as search
+lazy from benchbed.base.settings import setting as setting
+lazy from benchbed.data.catalogue import Attributes as Attributes
+lazy from benchbed.data.catalogue import Catalogue as Catalogue
+lazy from benchbed.data.catalogue import age_bands as age_bands
+lazy from benchbed.data.corpus import TEST as TEST
+lazy from benchbed.data.corpus import TRAIN as TRAIN
+lazy from benchbed.data.corpus import VALID as VALID
+lazy from benchbed.data.corpus import Corpus as Corpus
+lazy from benchbed.data.histories import Histories as Histories
+lazy from benchbed.data.split import Fold as Fold
+lazy from benchbed.data.split import Split as Split
+lazy from benchbed.data.split import count_by_user as count_by_user
+lazy from benchbed.data.split import hold_out_last as hold_out_last
+lazy from benchbed.data.split import order_by_user as order_by_user
+lazy from benchbed.data.split import require_times as require_times
+lazy from benchbed.data.split import starting_parts as starting_parts
+lazy from benchbed.data.trainset import TrainSet as TrainSet
+lazy from benchbed.datasets.download import RawFiles as RawFiles
+lazy from benchbed.datasets.download import Remote as Remote
+lazy from benchbed.datasets.published import read_chunks as read_chunks
+lazy from benchbed.datasets.published import read_columns as read_columns
+lazy from benchbed.datasets.published import read_item_lists as read_item_lists
+lazy from benchbed.datasets.published import read_negatives as read_negatives
+lazy from benchbed.errors import Unfit as Unfit
+lazy from benchbed.errors import UserError as UserError
+lazy from benchbed.evaluation.metrics import catalogue_metrics as catalogue_metrics
+lazy from benchbed.evaluation.metrics import list_metrics as list_metrics
+lazy from benchbed.evaluation.metrics import rank_metrics as rank_metrics
+lazy from benchbed.evaluation.ranking import place_among as place_among
+lazy from benchbed.evaluation.ranking import sample_negatives as sample_negatives
+lazy from benchbed.evaluation.ranking import top_unseen as top_unseen
+lazy from benchbed.evaluation.scorer import Scorer as Scorer
+lazy from benchbed.kinds.dataset import Dataset as Dataset
+lazy from benchbed.kinds.dataset import DatasetParams as DatasetParams
+lazy from benchbed.kinds.dataset import Tables as Tables
+lazy from benchbed.kinds.metric import Metric as Metric
+lazy from benchbed.kinds.model import Model as Model
+lazy from benchbed.kinds.model import while_scoring as while_scoring
+lazy from benchbed.kinds.pairwise import PairwiseModel as PairwiseModel
+lazy from benchbed.kinds.pairwise import PairwiseParams as PairwiseParams
+lazy from benchbed.kinds.pointwise import PointwiseModel as PointwiseModel
+lazy from benchbed.kinds.pointwise import PointwiseParams as PointwiseParams
+lazy from benchbed.kinds.protocol import Evaluation as Evaluation
+lazy from benchbed.kinds.protocol import Protocol as Protocol
+lazy from benchbed.kinds.sequence import SequenceModel as SequenceModel
+lazy from benchbed.kinds.sequence import SequenceParams as SequenceParams
+lazy from benchbed.kinds.similarity import AttributeParams as AttributeParams
+lazy from benchbed.kinds.similarity import AttributeSimilarity as AttributeSimilarity
+lazy from benchbed.kinds.similarity import InteractionSimilarity as InteractionSimilarity
+lazy from benchbed.kinds.similarity import ItemSimilarity as ItemSimilarity
+lazy from benchbed.kinds.similarity import Similarity as Similarity
+lazy from benchbed.kinds.similarity import UserSimilarity as UserSimilarity
+lazy from benchbed.kinds.sizing import has_light_users as has_light_users
+lazy from benchbed.kinds.sizing import scaled_decay as scaled_decay
+lazy from benchbed.kinds.sizing import scaled_penalty as scaled_penalty
+lazy from benchbed.ops.attention import Transformer as Transformer
+lazy from benchbed.ops.device import blocks as blocks
+lazy from benchbed.ops.device import require_memory as require_memory
+lazy from benchbed.ops.layers import MLP as MLP
+lazy from benchbed.ops.layers import concat_scores as concat_scores
+lazy from benchbed.ops.layers import dense as dense
+lazy from benchbed.ops.layers import distinct as distinct
+lazy from benchbed.ops.layers import dots as dots
+lazy from benchbed.ops.layers import dropout as dropout
+lazy from benchbed.ops.layers import lookup as lookup
+lazy from benchbed.ops.layers import once_each as once_each
+lazy from benchbed.ops.layers import once_each_column as once_each_column
+lazy from benchbed.ops.layers import products as products
+lazy from benchbed.ops.layers import project as project
+lazy from benchbed.ops.layers import table as table
+lazy from benchbed.ops.layers import unit_rows as unit_rows
+lazy from benchbed.ops.linalg import conjugate_gradient as conjugate_gradient
+lazy from benchbed.ops.linalg import gram as gram
+lazy from benchbed.ops.linalg import invert_positive_definite as invert_positive_definite
+lazy from benchbed.ops.linalg import nonnegative_elastic_net as nonnegative_elastic_net
+lazy from benchbed.ops.linalg import right_singular_vectors as right_singular_vectors
+lazy from benchbed.ops.neighbors import nearest as nearest
+lazy from benchbed.ops.neighbors import nearest_by_attributes as nearest_by_attributes
+lazy from benchbed.ops.neighbors import top_k as top_k
+lazy from benchbed.ops.others import Others as Others
+lazy from benchbed.ops.pairs import observed_product as observed_product
+lazy from benchbed.ops.sampling import Batch as Batch
+lazy from benchbed.ops.sampling import draw_below as draw_below
+lazy from benchbed.ops.sampling import row_batches as row_batches
+lazy from benchbed.ops.sparse import Sparse as Sparse
+lazy from benchbed.ops.sparse import power as power
+lazy from benchbed.ops.tiled import all_dots as all_dots
+lazy from benchbed.ops.tiled import mlp_scores as mlp_scores
+lazy from benchbed.ops.tiled import rectified as rectified
+lazy from benchbed.ops.training import EpochParams as EpochParams
+lazy from benchbed.ops.training import GradientParams as GradientParams
+lazy from benchbed.ops.training import train as train

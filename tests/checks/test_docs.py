@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from inspect import getmembers
 from pathlib import Path
 
 import pytest
@@ -61,7 +62,7 @@ def test_the_page_on_recommending_runs(cli):
 
 
 def test_the_examples_of_the_api_keep_the_contract():
-    names = {"torch": torch, **vars(api), "__name__": "examples"}
+    names = {"torch": torch, **dict(getmembers(api)), "__name__": "examples"}
     for code in re.findall(r"```python\n(.*?)```", page("api.md"), re.S):
         exec(code, names)
     assert names["Settings"]().idle() == {"damping"}

@@ -1,6 +1,6 @@
 """Every op of the api gives the plain formula's value and gradients, to second order, or raises."""
 
-from inspect import isclass
+from inspect import getmembers, isclass
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -338,7 +338,7 @@ WITHOUT_OPERANDS = {
 
 
 def test_every_op_of_the_api_is_listed():
-    ops = {n: op for n, op in vars(api).items() if ".ops." in getattr(op, "__module__", "")}
+    ops = {n: op for n, op in getmembers(api) if ".ops." in getattr(op, "__module__", "")}
     members = {
         f"{name}.{member}"
         for name, op in ops.items()
