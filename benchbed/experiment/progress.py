@@ -8,6 +8,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from benchbed.base.settings import spell
 from benchbed.base.terminal import plain, stderr
 from benchbed.experiment.loop import Epoch, OnEpoch
+from benchbed.results.convergence import has_converged
 from benchbed.results.record import Record
 
 
@@ -56,4 +57,6 @@ def result_line(title: str, record: Record, seeds: int, sweep: Iterable[str] = (
     shown = dict.fromkeys(filter(None, [record.asked_metric, *record.headline[:2]]))
     tested = "  ".join(f"{name} {record.test[name]:.4f}" for name in shown)
     valid = f"valid {record.metric} {record.valid[record.metric]:.4f}"
+    if has_converged([record]) is False:
+        valid += "; not converged: set more epochs"
     return f"{' '.join(words)}: test {tested}  ({valid})"

@@ -71,6 +71,7 @@ def _ablation(findings: Findings) -> Table | None:
         )
     if not all(row.seeds_covered for row in rows_shown):
         notes.append("Where a row has one seed, the tests do not cover how seeds vary.")
+    notes += main.unconverged(lines)
     title = f"Ablation of {ours.label}, on the test sets."
     return Table(columns, title, notes=notes, rules=[1])
 

@@ -12,7 +12,15 @@ from benchbed.results.board import Board
 from benchbed.results.rows import Row
 from benchbed.results.significance import LEVEL, UserScores, holm, paired_test, results_by_seed
 from benchbed.results.store import read_hits, read_per_user
-from benchbed.results.table import Cell, Column, Table, external_notes, metric_title, seed_notes
+from benchbed.results.table import (
+    Cell,
+    Column,
+    Table,
+    convergence_notes,
+    external_notes,
+    metric_title,
+    seed_notes,
+)
 
 type Groups = dict[str, np.ndarray]
 """Each group's name, and a mask over the tested users."""
@@ -81,6 +89,7 @@ class Comparison:
         notes = [
             self._verdict(),
             *seed_notes([self.a, self.b]),
+            *convergence_notes([row.label for row in (self.a, self.b) if row.converged is False]),
             *external_notes([self.a, self.b], [self.metric]),
             "Paired test over users and seeds. Activity: known items.",
             *[_POPULARITY_NOTE] * any(groups[0].by == "popularity" for groups in self.breakdowns),
@@ -177,5 +186,6 @@ def _identity(row: Row) -> dict[str, Any]:
         "tuned": row.tuned,
         "external": row.external,
         "seeds_covered": row.seeds_covered,
+        "converged": row.converged,
         "records": [record.id for record in row.records],
     }

@@ -41,6 +41,7 @@ def board_entries(boards: Sequence[Board]) -> Iterator[dict[str, Any]]:
                 "seeds": row.seeds,
                 "folds": len(row.by_fold) if first.folds else None,
                 "seeds_covered": row.seeds_covered,
+                "converged": row.converged,
                 "tried": row.trials,
                 "metric": board.metric,
                 "p_value": board.p_values.get(row),

@@ -16,6 +16,7 @@ from benchbed.results.table import (
     Cell,
     Column,
     Table,
+    convergence_notes,
     external_notes,
     metric_title,
     spelt,
@@ -87,6 +88,7 @@ class MainTable:
                         "mean": row and row.mean(metric),
                         "std": row and row.std(metric),
                         "trials": row and row.trials,
+                        "converged": row and row.converged,
                     }
                     if line is self.ours:
                         fraction, p_value, _ = self.gains.get((board, metric), (None,) * 3)
@@ -125,6 +127,7 @@ class MainTable:
                 found.append(f"Some figures of {line.label} come from earlier code.")
             if earlier - {"code"}:
                 found.append(f"Some figures of {line.label} come from earlier side data.")
+        found += self.unconverged(self.lines)
         outspent: dict[str, list[str]] = {}
         for board, ours in self.ours.rows.items() if self.ours else ():
             rivals = ((line, line.rows.get(board)) for line in self.baselines)
@@ -137,6 +140,14 @@ class MainTable:
                 what = f"{self.ours.label} had more trials ({ours.tried}) than {in_words(fewer)}"
                 outspent.setdefault(what, []).append(self.headings[board])
         return found + [f"On {in_words(where)}, {what}." for what, where in outspent.items()]
+
+    def unconverged(self, lines: Sequence[Line]) -> list[str]:
+        """A note that names the lines which needed more epochs, and where, if there are any."""
+        names = []
+        for line in lines:
+            where = [self.headings[b] for b, row in line.rows.items() if row.converged is False]
+            names += [f"{line.label} on {in_words(where)}"] * bool(where)
+        return convergence_notes(names)
 
     def trials(self, line: Line) -> Cell:
         counts = [str((row and row.trials) or DASH) for row in map(line.rows.get, self.metrics)]

@@ -16,6 +16,7 @@ import numpy as np
 
 from benchbed.base.settings import spell
 from benchbed.evaluation.metrics import DEEPEST, parse_metric
+from benchbed.results.convergence import has_converged
 from benchbed.results.record import Record
 from benchbed.results.store import measure_stored
 
@@ -122,6 +123,10 @@ class Row:
     def seeds_covered(self) -> bool:
         """False for one seed, unless its record says that the seed made no difference."""
         return self.seeds > 1 or self.first.uses_seed is False
+
+    @cached_property
+    def converged(self) -> bool | None:
+        return has_converged(self.records)
 
     @property
     def tuned(self) -> bool:

@@ -11,6 +11,7 @@ from benchbed.base.settings import spell
 from benchbed.base.terminal import counted
 from benchbed.errors import UserError
 from benchbed.results.board import Board, merit, release
+from benchbed.results.convergence import STILL_GAINING
 from benchbed.results.rows import Row
 from benchbed.results.significance import LEVEL, user_scores
 
@@ -166,12 +167,21 @@ def seed_notes(rows: Sequence[Row]) -> list[str]:
     return [note] if names else []
 
 
+def convergence_notes(names: Sequence[str]) -> list[str]:
+    note = f"Not converged: {'; '.join(names)}. There, {STILL_GAINING}. Set more epochs."
+    return [note] if names else []
+
+
 def spelt(settings: Mapping[str, Any]) -> str:
     return " ".join(f"{key}={spell(value)}" for key, value in sorted(settings.items())) or "none"
 
 
 def _names(rows: Sequence[Row]) -> Column:
-    return Column("Model", [Cell(row.title, untuned=row.untuned) for row in rows], "left")
+    cells = [
+        Cell(row.title + " [not converged]" * (row.converged is False), untuned=row.untuned)
+        for row in rows
+    ]
+    return Column("Model", cells, "left")
 
 
 def _count(number: float | None) -> Cell:
@@ -225,6 +235,8 @@ def _notes(board: Board, marks: set[str]) -> list[str]:
         notes.append(f"{UNTESTED} Not tested against the leader, for want of per-user results.")
     if any(row.lacks_folds for row in rows):
         notes.append("A row that lacks folds comes last. Run or tune it again to complete it.")
+    if any(row.converged is False for row in rows):
+        notes.append(f"Not converged: {STILL_GAINING}. Run or tune it again with more epochs.")
     if any(row.first.tuned_start for row in rows):
         notes.append("From tuned: runs that started from a search's winner, whose trials count.")
     if shared := {key: rows[0].pins[key] for key in rows[0].captioned}:

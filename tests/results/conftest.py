@@ -28,6 +28,8 @@ def out(tmp_path):
 def add(out):
     """Stores a made-up run. `score` is its NDCG@20: one for each user, or their mean."""
     template, serial = json.loads(STORED.read_text()), itertools.count()
+    # Made-up runs have converged, unless a test gives them curves of its own.
+    template["curves"]["valid"][-1] = template["curves"]["valid"][-2]
 
     def add(model, score=0.3, valid=0.2, trials=None, **fields):
         number = next(serial)

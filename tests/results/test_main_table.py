@@ -40,7 +40,7 @@ def test_the_gain_is_on_the_best_other_row_and_its_p_value_is_the_largest(add, c
     assert mine["gain"] == pytest.approx(ours.mean() / near.mean() - 1)
     assert mine["p_value"] == pytest.approx(ttest_rel(ours, noisy).pvalue, rel=1e-4)
     assert list(found["demo", "near", "ndcg@20"]) == [
-        *("dataset", "model", "metric", "mean", "std", "trials")
+        *("dataset", "model", "metric", "mean", "std", "trials", "converged")
     ]
 
 
