@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, sparray
 
 from benchbed.data.catalogue import Attributes, Catalogue
 from benchbed.data.corpus import Corpus
@@ -17,9 +17,11 @@ from benchbed.ops.device import clock, require_memory
 from benchbed.ops.linalg import gram, inverse_memory
 from benchbed.ops.pattern import Pattern
 from benchbed.ops.sampling import Sampler, Unseen
-from benchbed.ops.sparse import Sparse, normalized_adjacency
+from benchbed.ops.sparse import Sparse, normalized_adjacency, power
 
 _LARGEST_SHARED_GRAM = 1 << 28
+_MOST_KEPT_BYTES = 1 << 29
+_COO_ENTRY = 20
 _OF_TIMES = {
     "timestamps": ("times", "data.time_column=NAME"),
     "dates": ("times that all users share", "data.time_column=NAME, for a column of dates"),
@@ -140,14 +142,19 @@ class TrainSet:
     def sampler(self, device: torch.device) -> Sampler:
         return self.shared(("sampler", device), lambda: Sampler(self.sparse(device)))
 
-    def gram(self, device: torch.device) -> torch.Tensor:
-        """RᵀR, items × items, which the caller may overwrite. Refused where it cannot fit."""
+    def gram(self, device: torch.device, user_power: float = 0) -> torch.Tensor:
+        """RᵀR, items × items, which the caller may overwrite. Refused where it cannot fit.
+
+        Each user counts as their degree to the power of minus `user_power`.
+        """
         size = 4 * self.n_items**2
-        needed = inverse_memory(self.n_items) + size * (size <= _LARGEST_SHARED_GRAM)
+        kept = size <= _LARGEST_SHARED_GRAM and not user_power
+        needed = inverse_memory(self.n_items) + size * kept
         require_memory(needed, device, f"A dense matrix of {self.n_items:,} items squared")
-        if size > _LARGEST_SHARED_GRAM:
-            return gram(self.sparse(device))
-        return self.shared(("gram", device), lambda: gram(self.sparse(device))).clone()
+        r = self.sparse(device)
+        if kept:
+            return self.shared(("gram", device), lambda: gram(r)).clone()
+        return gram(r.scaled(power(r.degrees, -user_power / 2)) if user_power else r)
 
     def hashes(self, device: torch.device) -> tuple[torch.Tensor, torch.Tensor]:
         """The hashes of the users' and the items' raw ids."""
@@ -155,9 +162,13 @@ class TrainSet:
         return torch.tensor(users, device=device), torch.tensor(items, device=device)
 
     def shared[T](self, key: object, build: Callable[[], T]) -> T:
-        """Build something once for every trial and seed on this data. It must not be changed."""
+        """Build something once for every trial and seed on this data. It must not be changed.
+
+        Of what only other fits have asked for, the longest unused is dropped beyond a bound.
+        """
         read = self.catalogue.read
         if key not in self._shared:
+            self._make_room()
             earlier, started = set(read), clock()
             read.clear()
             try:
@@ -167,11 +178,18 @@ class TrainSet:
             finally:
                 read |= earlier
             self._saved[key] = 0.0
-        built = self._shared[key]
+        built = self._shared[key] = self._shared.pop(key)
         self._saved.setdefault(key, built.seconds)
         read |= built.read
         found: T = built.value
         return found
+
+    def _make_room(self) -> None:
+        kept = 0
+        for key in reversed([key for key in self._shared if key not in self._saved]):
+            kept += sum(map(_bytes, _arrays_in(self._shared[key].value)))
+            if kept > _MOST_KEPT_BYTES:
+                del self._shared[key]
 
     @property
     def seconds_saved(self) -> float:
@@ -213,12 +231,22 @@ class TrainSet:
         return vars(self) | {"_shared": {}, "_saved": {}}
 
 
+def _bytes(array: Any) -> int:
+    # One of torch's sparse layouts has no size of its own.
+    plain = getattr(array, "layout", torch.strided) == torch.strided
+    return int(array.nbytes if plain else _COO_ENTRY * array._nnz())
+
+
 def _tensors(value: Any) -> Iterator[torch.Tensor]:
-    """The tensors in a shared value, with those that it has since derived and kept."""
-    if isinstance(value, torch.Tensor):
+    return (array for array in _arrays_in(value) if isinstance(array, torch.Tensor))
+
+
+def _arrays_in(value: Any) -> Iterator[torch.Tensor | np.ndarray]:
+    """The arrays in a shared value, with those that it has since derived and kept."""
+    if isinstance(value, torch.Tensor | np.ndarray):
         yield value
-    elif isinstance(value, tuple | list):
-        for part in value:
-            yield from _tensors(part)
-    elif isinstance(value, Sparse | Pattern | Sampler | Unseen):
-        yield from _tensors(list(vars(value).values()))
+    elif isinstance(value, tuple | list | dict):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _arrays_in(part)
+    elif isinstance(value, Sparse | Pattern | Sampler | Unseen | sparray):
+        yield from _arrays_in(vars(value))

@@ -1,5 +1,6 @@
 """Dense linear algebra on interaction matrices: products, inverses and solvers."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,7 @@ from benchbed.ops.sparse import Sparse, accumulate_rows
 
 _MIRROR_BLOCK = 256
 _TINY = 1e-20
+_MOST_DRIFT = 1e3
 # On several threads, OpenBLAS's Cholesky overruns a buffer at about 26,000 rows, or half that in
 # float64.
 _LARGEST_WHOLE = 8192
@@ -46,24 +48,38 @@ def mirror_upper(matrix: Tensor) -> Tensor:
     return matrix
 
 
-def right_singular_vectors(matrix: Sparse, rank: int, rounds: int) -> Tensor:
-    """The top `rank` as columns, by subspace iteration from a start that torch's seed fixes."""
+def right_singular_vectors(
+    matrix: Sparse, rank: int, rounds: int, seed: int | None = None
+) -> Tensor:
+    """The top `rank` as columns, by subspace iteration. `seed`, or torch's, fixes its start."""
     rank = min(rank, *matrix.shape)
     width = min(rank + max(rank // 2, 32), *matrix.shape)
-    basis = torch.randn(matrix.shape[1], width, device=matrix.device)
+    generator = None if seed is None else torch.Generator(matrix.device).manual_seed(seed)
+    basis = torch.randn(matrix.shape[1], width, device=matrix.device, generator=generator)
     if matrix.values.requires_grad:
         basis = basis.to(matrix.values.dtype)
-    for _ in range(rounds):
-        basis = _orthonormal(matrix.T @ (matrix @ basis))
+    done, stride, scale = 0, 1, 1.0
+    while done < rounds:
+        for _ in range(stride):
+            basis = (matrix.T @ (matrix @ basis)).div_(scale)
+        basis, lengths = _orthonormal(basis)
+        # A QR costs ten rounds, so it waits for as many as float32 can keep the columns apart.
+        drift = math.log(max(lengths) / min(lengths)) / stride
+        scale *= max(lengths) ** (1 / stride) if done else 1
+        safe = int(math.log(_MOST_DRIFT) / max(drift, 1)) if done else 1
+        done += stride
+        stride = min(max(safe, 1), rounds - done)
     image = matrix @ basis
     directions = torch.linalg.eigh((image.T @ image).cpu().double()).eigenvectors
     return basis @ directions[:, -rank:].flip(1).to(basis.dtype).to(matrix.device)
 
 
-def _orthonormal(columns: Tensor) -> Tensor:
+def _orthonormal(columns: Tensor) -> tuple[Tensor, list[float]]:
+    """A basis for the columns, and the length of what each adds to those before it."""
     # Apple GPUs have no QR.
-    host = columns.cpu() if columns.device.type == "mps" else columns
-    return torch.linalg.qr(host).Q.contiguous().to(columns.device)
+    basis, triangle = torch.linalg.qr(columns.cpu() if columns.device.type == "mps" else columns)
+    lengths = triangle.diagonal().abs().clamp(min=_TINY).tolist()
+    return basis.contiguous().to(columns.device), lengths
 
 
 def conjugate_gradient(

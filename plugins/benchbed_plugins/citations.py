@@ -22,6 +22,16 @@ BPR = """@inproceedings{rendle2009bpr,
   year = {2009},
 }"""
 
+CHEBYCF = """@inproceedings{kim2025chebycf,
+  author = {Chanwoo Kim and Jinkyu Sung and Yebonn Han and Joonseok Lee},
+  title = {Graph Spectral Filtering with {Chebyshev} Interpolation for Recommendation},
+  booktitle = {Proceedings of the 48th International ACM SIGIR Conference on Research and
+    Development in Information Retrieval},
+  publisher = {ACM},
+  year = {2025},
+  doi = {10.1145/3726302.3729991},
+}"""
+
 COS = """@inproceedings{wang2011coupled,
   author = {Can Wang and Longbing Cao and Mingchun Wang and Jinjiu Li and Wei Wei and Yuming Ou},
   title = {Coupled Nominal Similarity in Unsupervised Learning},
@@ -30,6 +40,17 @@ COS = """@inproceedings{wang2011coupled,
   publisher = {ACM},
   pages = {973--978},
   year = {2011},
+}"""
+
+DAN = """@inproceedings{park2025dan,
+  author = {Seongmin Park and Mincheol Yoon and Hye-young Kim and Jongwuk Lee},
+  title = {Why is Normalization Necessary for Linear Recommenders?},
+  booktitle = {Proceedings of the 48th International ACM SIGIR Conference on Research and
+    Development in Information Retrieval},
+  publisher = {ACM},
+  pages = {2142--2151},
+  year = {2025},
+  doi = {10.1145/3726302.3730116},
 }"""
 
 DEEPICF = """@article{xue2019deepicf,

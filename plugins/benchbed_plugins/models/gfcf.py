@@ -12,7 +12,6 @@ from benchbed.api import (
     blocks,
     gram,
     power,
-    right_singular_vectors,
     search,
     while_scoring,
 )
@@ -27,19 +26,28 @@ class Settings(puresvd.Settings):
     gamma: float = search(0.3, "Weight of the low-pass filter.", low=0, high=2, ge=0)
 
 
-class GFCF(puresvd.Spectral[Settings]):
-    """A linear graph filter plus an ideal low-pass one, with no training."""
+class GraphFilter[S: puresvd.Settings](puresvd.Spectral[S]):
+    """Holds R̃ and V."""
 
     revision = 1
-    citation = citations.GFCF
-    presets = {"paper": {"dim": 256, "gamma": 0.3}}
 
     def build(self, data: TrainSet) -> None:
         r = data.sparse(self.device)
-        self.normalized = r.scaled(power(r.degrees, -0.5), power(r.T.degrees, -0.5))
+        self.normalized = data.shared(
+            ("normalized", self.device),
+            lambda: r.scaled(power(r.degrees, -0.5), power(r.T.degrees, -0.5)),
+        )
 
     def fit(self, data: TrainSet) -> None:
-        self.vectors = right_singular_vectors(self.normalized, self.params.dim, self.params.rounds)
+        self.vectors = self.singular_vectors(data, self.normalized)
+
+
+class GFCF(GraphFilter[Settings]):
+    """A linear graph filter plus an ideal low-pass one, with no training."""
+
+    revision = 2
+    citation = citations.GFCF
+    presets = {"paper": {"dim": 256, "gamma": 0.3}}
 
     @while_scoring
     def low_pass(self) -> tuple[Tensor, Tensor]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from benchbed.api import (
@@ -9,6 +10,7 @@ from benchbed.api import (
     Model,
     Params,
     Range,
+    Sparse,
     TrainSet,
     all_dots,
     right_singular_vectors,
@@ -18,6 +20,7 @@ from benchbed.api import (
 from benchbed_plugins import citations
 
 _SIDE_PER_VECTOR = 32
+_FEWEST = 32
 
 
 def rank_setting(default: int, low: int, high: int) -> Any:
@@ -50,16 +53,25 @@ class Spectral[S: Settings](Model[S]):
         )
         return space | {"dim": Range(low, min(high, most), log=True)}
 
+    def singular_vectors(self, data: TrainSet, matrix: Sparse) -> Tensor:
+        """The top `dim` of a shared matrix. All ranks up to a power of two cut the same SVD."""
+        rank, rounds = max(_FEWEST, 1 << (self.params.dim - 1).bit_length()), self.params.rounds
+        vectors = data.shared(
+            ("singular vectors", matrix, rank, rounds, self.seed),
+            lambda: right_singular_vectors(matrix, rank, rounds, self.seed),
+        )
+        return vectors[:, : self.params.dim].clone(memory_format=torch.contiguous_format)
+
 
 class PureSVD(Spectral[Settings]):
     """Projects each user's row onto the matrix's top singular vectors."""
 
-    revision = 1
+    revision = 2
     citation = citations.PURESVD
 
     def fit(self, data: TrainSet) -> None:
         history = data.sparse(self.device)
-        self.item_factors = right_singular_vectors(history, self.params.dim, self.params.rounds)
+        self.item_factors = self.singular_vectors(data, history)
         self.user_factors = history @ self.item_factors
 
     def factors(self) -> tuple[Tensor, Tensor]:

@@ -22,7 +22,7 @@ from tests.builders import (
 NEW = [[3, 0, 17], [], [39], list(range(0, 40, 2))]
 ROWS = np.array([np.isin(np.arange(40), items) for items in NEW], float)
 BY_FORMULA = {"pop", "random", "itemknn", "userknn", "ease", "slim", "rp3beta", "puresvd", "gfcf"}
-BY_FORMULA |= {"multvae", "deepicf"}
+BY_FORMULA |= {"multvae", "deepicf", "dan", "chebycf"}
 
 
 @pytest.fixture(scope="module")

@@ -39,17 +39,64 @@ def test_pop(data, r):
     assert (all_scores(fitted("pop", data), data) == r.sum(0)).all()
 
 
-def test_ease(data, r):
-    p = np.linalg.inv(r.T @ r + 7 * np.eye(40))
-    assert_allclose(
-        all_scores(fitted("ease", data, l2=7), data), r @ (np.eye(40) - p / np.diag(p)), atol=1e-5
-    )
+SHAPES = pytest.mark.parametrize("shape", [(90, 70), (20, 70)], ids=["tall", "wide"])
 
 
-def test_ease_is_refused_before_it_allocates(data):
-    wide = TrainSet(csr_array((2, 2_000_000), dtype=np.float32), data.catalogue)
-    with pytest.raises(TooLarge, match=r"2,000,000 items squared needs 16,041.0 GB"):
-        fitted("ease", wide)
+def shaped(shape):
+    data = train_set(random_corpus(*shape, 0.2))
+    return data, data.matrix.toarray().astype(float)
+
+
+@SHAPES
+@pytest.mark.parametrize(
+    ("name", "zeros"), [("ease", ()), ("dan", ("alpha", "beta", "dropout", "xi"))]
+)
+def test_ease_and_dan_with_zeros(shape, name, zeros):
+    data, r = shaped(shape)
+    p = np.linalg.inv(r.T @ r + 7 * np.eye(70))
+    model = fitted(name, data, l2=7, **dict.fromkeys(zeros, 0))
+    assert model.weights.shape == (70, min(shape))
+    assert_allclose(all_scores(model, data), r @ (np.eye(70) - p / np.diag(p)), atol=1e-5)
+
+
+@SHAPES
+def test_dan(shape):
+    data, r = shaped(shape)
+    d = r.sum(0)
+    penalties = 3 + d * 0.4 / 0.6
+    q = np.linalg.inv(r.T * power(r.sum(1), -0.3) @ r + np.diag(penalties))
+    # The bound then binds for half of the items.
+    xi = np.median(1 - np.diag(q) * penalties)
+    mu = np.maximum(0, (1 - xi) / np.diag(q) - penalties)
+    w = power(d, 0.2)[:, None] * (np.eye(70) - q * (penalties + mu)) * power(d, -0.2)
+    model = fitted("dan", data, l2=3, alpha=0.2, beta=0.3, dropout=0.4, xi=xi)
+    assert_allclose(all_scores(model, data), r @ (w * (1 - np.eye(70))), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("users", "message"),
+    [(2_000_000, r"2,000,000 items squared needs 16,041.0 GB"), (500_000, "500,000 users")],
+)
+def test_ease_is_refused_before_it_allocates(data, users, message):
+    large = TrainSet(csr_array((users, 2_000_000), dtype=np.float32), data.catalogue)
+    with pytest.raises(TooLarge, match=message):
+        fitted("ease", large)
+
+
+@SHAPES
+@pytest.mark.parametrize(("order", "terms"), [(8, 1 << 28), (8, 0), (5, 1 << 28), (1, 0)])
+def test_chebycf(shape, order, terms, monkeypatch):
+    monkeypatch.setattr("benchbed_plugins.models.chebycf._LARGEST_TERMS", terms)
+    data, r = shaped(shape)
+    d = r.sum(0)
+    tilde = power(r.sum(1), -0.5)[:, None] * r * power(d, -0.5)
+    spectrum, v = np.linalg.eigh(tilde.T @ tilde)
+    nodes = np.cos(np.pi * (np.arange(order + 1) + 0.5) / (order + 1))
+    polynomial = np.polyfit(nodes, 0.5 - 0.5 * np.sign(nodes) * np.abs(nodes) ** 2.5, order)
+    gains = np.polyval(polynomial, 1 - 2 * spectrum) + 0.3 * (np.arange(70) >= 65)
+    expected = (r * power(d, -0.4)) @ (v * gains) @ v.T * power(d, 0.4)
+    model = fitted("chebycf", data, order=order, phi=2.5, dim=5, alpha=0.3, beta=0.4)
+    assert_allclose(all_scores(model, data), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["itemknn", "userknn"])
