@@ -1,7 +1,6 @@
 """All that a plugin may import. `docs/api.md` describes each name."""
 
 # Every import is lazy, so that a dataset's plugin loads without torch.
-from benchbed.ops.linalg import invert_positive_definite as invert_positive_definite
 lazy from benchbed.base.hashing import hash_pairs as hash_pairs
 lazy from benchbed.base.hashing import salt as salt
 lazy from benchbed.base.settings import Params as Params
@@ -81,6 +80,7 @@ lazy from benchbed.ops.layers import unit_rows as unit_rows
 lazy from benchbed.ops.linalg import conjugate_gradient as conjugate_gradient
 lazy from benchbed.ops.linalg import gram as gram
 lazy from benchbed.ops.linalg import inverse_memory as inverse_memory
+lazy from benchbed.ops.linalg import invert_positive_definite as invert_positive_definite
 lazy from benchbed.ops.linalg import nonnegative_elastic_net as nonnegative_elastic_net
 lazy from benchbed.ops.linalg import right_singular_vectors as right_singular_vectors
 lazy from benchbed.ops.neighbors import nearest as nearest
