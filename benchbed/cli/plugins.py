@@ -12,11 +12,9 @@ from benchbed.base.terminal import plain, stdout
 from benchbed.cli.options import Plugin, Set, key_values
 from benchbed.errors import unknown_name
 lazy from benchbed import registry
-lazy from benchbed.base.settings import spell
+lazy from benchbed.cli.descriptions import Description, installed, matching, similarities_for
 lazy from benchbed.evaluation.metrics import BUILT_IN, DEEPEST
-lazy from benchbed.experiment.recipe import registered_similarities
-lazy from benchbed.experiment.settings import settings_type
-lazy from benchbed.registry import GROUPS, Entry
+lazy from benchbed.registry import GROUPS
 lazy from benchbed.scaffold import Package
 lazy from benchbed.testing import cases
 
@@ -41,13 +39,13 @@ def list_(
         table.columns[0].no_wrap = True
         for name, meaning in BUILT_IN.items() if one == "metric" else ():
             table.add_row(plain(name, "cyan"), plain(meaning), plain("built in", "dim"))
-        for name, entry in registry.survey(one):
-            if isinstance(entry, registry.Entry):
-                also = "".join(f" Also: {alias}." for alias in vars(entry.cls).get("aliases", ()))
-                cells = plain(entry.cls.summary() + also), plain(entry.origin.distribution, "dim")
-                table.add_row(plain(name, "cyan"), *cells)
-            else:
-                table.add_row(plain(name, "red"), plain(entry, "red"))
+        for name, plugin in installed(one).items():
+            if not isinstance(plugin, dict):
+                table.add_row(plain(name, "red"), plain(plugin, "red"))
+            elif plugin["name"] == name:
+                also = "".join(f" Also: {alias}." for alias in plugin["aliases"])
+                source = plain(plugin["origin"]["distribution"], "dim")
+                table.add_row(plain(name, "cyan"), plain(plugin["summary"] + also), source)
         stdout.print(table, "")
 
 
@@ -59,46 +57,43 @@ def show(name: Plugin) -> None:
         _show_metric(name)
         if not any(name in registry.names(kind) for kind in registry.GROUPS):
             return
-    for entry in registry.find(name):
-        origin = entry.origin
-        source = origin.file or f"{origin.distribution} {origin.version}"
-        stdout.print(plain(entry.name, "bold cyan"), plain(f"({entry.kind}, from {source})", "dim"))
-        stdout.print(plain(entry.cls.summary()))
-        if entry.kind == "metric":
-            _show_metric(name if entry.origin.file else entry.name)
+    for plugin in matching(name):
+        kind, origin = plugin["kind"], plugin["origin"]
+        source = origin["file"] or f"{origin['distribution']} {origin['version']}"
+        stdout.print(plain(plugin["name"], "bold cyan"), plain(f"({kind}, from {source})", "dim"))
+        stdout.print(plain(plugin["summary"]))
+        if kind == "metric":
+            _show_metric(name if origin["file"] else plugin["name"])
         else:
-            _show_settings(entry)
-        if entry.kind == "model":
-            _show_model(entry)
+            _show_settings(plugin)
+        if kind == "model":
+            _show_model(plugin)
 
 
 def _show_metric(name: str) -> None:
     stdout.print(plain(f"Use it as --metric {name}@K, with a cut-off K from 1 to {DEEPEST}."))
 
 
-def _show_settings(entry: Entry) -> None:
-    settings = settings_type(entry)
-    if not settings.model_fields:
+def _show_settings(plugin: Description) -> None:
+    if not plugin["settings"]:
         stdout.print("It has no settings.")
         return
-    prefix = {"model": "", "dataset": "data."}.get(entry.kind, f"{entry.kind}.")
+    prefix = {"model": "", "dataset": "data."}.get(plugin["kind"], f"{plugin['kind']}.")
     table = Table("setting", "default", "searched", "meaning", box=box.SIMPLE_HEAD, pad_edge=False)
     table.columns[0].no_wrap = True
-    for name, field in settings.model_fields.items():
-        cells = spell(field.default), settings.space().get(name, ""), field.description or ""
+    for name, *cells in plugin["settings"]:
         table.add_row(plain(prefix + name, "cyan"), *map(plain, cells))
     stdout.print(table)
 
 
-def _show_model(entry: Entry) -> None:
-    if entry.cls.needs:
-        stdout.print(plain(f"Needs: {', '.join(entry.cls.needs)}."))
-    if names := [similarity.name for similarity in registered_similarities(entry)]:
-        default = entry.cls.default_similarity
+def _show_model(model: Description) -> None:
+    if model["needs"]:
+        stdout.print(plain(f"Needs: {', '.join(model['needs'])}."))
+    if names := similarities_for(model):
+        default = model["default_similarity"]
         stdout.print(plain(f"Similarities: {', '.join(names)} (default: {default})."))
-    for name, values in entry.cls.presets.items():
-        spelt = " ".join(f"{key}={spell(value)}" for key, value in values.items())
-        stdout.print(plain(f"--preset {name}:", "bold"), plain(spelt))
+    for name, values in model["presets"].items():
+        stdout.print(plain(f"--preset {name}:", "bold"), plain(values))
 
 
 def check(

@@ -103,12 +103,18 @@ def find(wanted: str | type) -> list[Entry]:
     """The plugins of any kind that a name, a `path/to/file.py:Class` or a class stands for."""
     if isinstance(wanted, str) and names_a_file(wanted):
         wanted = class_in(wanted, tuple(map(_base, GROUPS)), "plugin")
-    if isinstance(wanted, type):
-        if not (kinds := [kind for kind in GROUPS if issubclass(wanted, _base(kind))]):
-            raise PluginError(f"{wanted.__name__} subclasses no plugin class of benchbed.api.")
-    elif not (kinds := [kind for kind in GROUPS if {wanted, wanted.lower()} & set(names(kind))]):
-        raise unknown_name("plugin", wanted, {name for kind in GROUPS for name in names(kind)})
+    if isinstance(wanted, str):
+        kinds = kinds_with(wanted)
+    elif not (kinds := [kind for kind in GROUPS if issubclass(wanted, _base(kind))]):
+        raise PluginError(f"{wanted.__name__} subclasses no plugin class of benchbed.api.")
     return [resolve(kind, wanted) for kind in kinds]
+
+
+def kinds_with(name: str) -> list[str]:
+    """The kinds that have an installed plugin of this name, of which there is at least one."""
+    if kinds := [kind for kind in GROUPS if {name, name.lower()} & set(names(kind))]:
+        return kinds
+    raise unknown_name("plugin", name, {known for kind in GROUPS for known in names(kind)})
 
 
 def survey(kind: str) -> Iterator[tuple[str, Entry | BenchbedError]]:
