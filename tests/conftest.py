@@ -68,5 +68,6 @@ def cli(monkeypatch, capsys):
 @pytest.fixture(params=["kernels", "portable"])
 def both_forms(request, monkeypatch):
     """Runs a test with the CPU's shortcuts, and again with the torch code that a GPU takes."""
+    monkeypatch.setattr("benchbed.ops.device._SMALL_PAIRS", -1)
     if request.param == "portable":
         monkeypatch.setattr("benchbed.ops.device.has_kernels", lambda tensor: False)

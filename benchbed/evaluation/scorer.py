@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -12,6 +12,7 @@ from benchbed.base.guard import blame
 from benchbed.data.histories import Histories
 from benchbed.data.trainset import TrainSet
 from benchbed.errors import Diverged, PluginError, Unfit
+from benchbed.ops.device import working_on
 
 
 class Scorer:
@@ -78,8 +79,9 @@ def scoring(
 ) -> Iterator[Scorer]:
     """Put a model in evaluation mode, with no gradients."""
     model.eval()
+    fitted = getattr(model, "_data", None)
     try:
-        with torch.no_grad():
+        with torch.no_grad(), working_on(fitted.matrix) if fitted else nullcontext():
             yield Scorer(model, name, n_items, known, depth)
     finally:
         model.train()

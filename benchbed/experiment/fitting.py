@@ -19,7 +19,7 @@ from benchbed.evaluation.scorer import scoring
 from benchbed.experiment.ending import Ending, ending_of
 from benchbed.experiment.recipe import Recipe
 from benchbed.kinds.model import Model
-from benchbed.ops.device import clock, reuse_freed_memory, synchronize
+from benchbed.ops.device import clock, reuse_freed_memory, synchronize, working_on
 from benchbed.ops.seeding import seeded
 
 _ENDED = object()
@@ -145,7 +145,7 @@ class Fit:
 def fitting(recipe: Recipe, data: TrainSet, device: torch.device, seed: int) -> Iterator[Fit]:
     """A new model with its own copy of the data. Iterate over its `epochs()` to fit it."""
     reuse_freed_memory()
-    with seeded(seed, device) as has_drawn:
+    with seeded(seed, device) as has_drawn, working_on(data.matrix):
         fit = Fit(recipe.model.name, recipe.make(device, seed), data, data.lend())
         Model.build(fit.model, fit.data)
         try:

@@ -4,7 +4,8 @@ import ctypes
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from time import perf_counter
@@ -21,6 +22,9 @@ lazy from benchbed.ops import kernels
 
 _CPU_BLOCK_CELLS = 1 << 22
 _FEWEST_GPU_CELLS, _MOST_GPU_CELLS = 1 << 20, 1 << 28
+# Up to these, the torch forms lose about as much on a fit as numba takes to load compiled kernels.
+_SMALL_SIDES, _SMALL_PAIRS = 1 << 11, 1 << 15
+_is_small = ContextVar("is_small", default=False)
 _CGROUPS, _OWN_CGROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
@@ -67,7 +71,17 @@ def needs_gradient(*tensors: torch.Tensor) -> bool:
 
 def has_kernels(tensor: torch.Tensor) -> bool:
     """Whether an op should take its CPU shortcut rather than its portable torch form."""
-    return tensor.device.type == "cpu"
+    return tensor.device.type == "cpu" and not _is_small.get()
+
+
+@contextmanager
+def working_on(matrix: Any) -> Iterator[None]:
+    """On a small users × items matrix, ops take their torch forms, and so compile nothing.
+
+    An op's own input cannot tell: a small batch may be one of a dozen, or one of a million.
+    """
+    with _is_small.set(sum(matrix.shape) <= _SMALL_SIDES and matrix.nnz <= _SMALL_PAIRS):
+        yield
 
 
 def launch(kernel: str, *arguments: Any) -> None:

@@ -2,6 +2,7 @@
 
 No two threads add to the same number, so results do not depend on the thread count.
 Indices are cast to unsigned, which spares numba its check for negative ones.
+Arrays are copied in loops, since assigning one to a slice takes seconds to compile.
 """
 
 from collections.abc import Callable
@@ -29,7 +30,8 @@ _OTHER_LOOPS = (
 
 
 def _kernel(function: Callable[..., None], **options: Any) -> Any:
-    options |= {"parallel": ParallelOptions(dict.fromkeys(_OTHER_LOOPS, False)), "nogil": True}
+    loops = ParallelOptions(dict.fromkeys(_OTHER_LOOPS, False))
+    options |= {"parallel": loops, "nogil": True, "no_cfunc_wrapper": True}
     try:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # No folder can be written, so each process compiles for itself.
@@ -38,7 +40,7 @@ def _kernel(function: Callable[..., None], **options: Any) -> Any:
 
 exact = _kernel
 fast = partial(_kernel, fastmath={"reassoc", "contract"})
-inline = numba.njit(forceinline=True)
+inline = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 type Array = np.ndarray
 
@@ -213,7 +215,10 @@ def sparse_product(
 def all_dots(threads: int, left: Array, right: Array, rows: int, columns: int, out: Array) -> None:
     for n in prange((len(right) + columns - 1) // columns):
         first = n * columns
-        strip = np.ascontiguousarray(right[first : first + columns].T)
+        strip = np.empty((right.shape[1], min(columns, len(right) - first)), right.dtype)
+        for c in range(strip.shape[1]):
+            for d in range(len(strip)):
+                strip[d, c] = right[first + c, d]
         scratch = np.empty((rows, strip.shape[1]), left.dtype)
         for start in range(0, len(left), rows):
             some = left[start : start + rows]
@@ -384,7 +389,7 @@ def elastic_net(
                     break
 
 
-_mix = numba.njit(mix)
+_mix = inline(mix)
 
 
 @inline
@@ -412,7 +417,8 @@ def _sink(scores: Array, ties: Array, cols: Array, size: int, entry: Any) -> Non
 def _lower_bound(line: Array, k: int, maxima: Array) -> float:
     """A value that k of the line's entries reach, and not many more: few then meet the heap."""
     groups = len(maxima)
-    maxima[:] = line[:groups]
+    for g in range(groups):
+        maxima[g] = line[g]
     for start in range(groups, len(line), groups):
         part = line[start : start + groups]
         for g in range(len(part)):
@@ -446,7 +452,8 @@ def top_k(
         maxima = np.empty(min((k // 8 + 1) * 32, scores.shape[1]), scores.dtype)
         masked = np.empty(scores.shape[1], scores.dtype)
         for row in range(np.int64(thread), len(out), threads):
-            best[:], ties[:], cols[:] = floor, 0, -1
+            for place in range(k):
+                best[place], ties[place], cols[place] = floor, 0, -1
             line = scores[row]
             if len(indptr):
                 for col in range(len(line)):

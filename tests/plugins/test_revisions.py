@@ -90,7 +90,7 @@ def cases():
 
 
 @pytest.mark.parametrize(("name", "entry", "numbers"), [pytest.param(*c, id=c[0]) for c in cases()])
-def test_scores_move_only_with_the_revision(name, entry, numbers):
+def test_scores_move_only_with_the_revision(name, entry, numbers, both_forms):
     held = json.loads(HELD.read_text()).get(name, {"revision": "not held"})
     assert entry.origin.revision == held["revision"], f"Run: python -m {__name__}"
     then, advice = (

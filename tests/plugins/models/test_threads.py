@@ -13,7 +13,8 @@ IN_EPOCHS = "ials", "nacf", "neumf"
 
 @pytest.mark.skipif(os.process_cpu_count() < 2, reason="It needs two cores.")
 @pytest.mark.parametrize("name", ["itemknn", "ease", "slim", *IN_EPOCHS])
-def test_two_threads_give_the_scores_of_one(name):
+def test_two_threads_give_the_scores_of_one(name, monkeypatch):
+    monkeypatch.setattr("benchbed.ops.device._SMALL_PAIRS", -1)
     settings = {"epochs": 1} if name in IN_EPOCHS else {}
     before, scores = torch.get_num_threads(), []
     try:
