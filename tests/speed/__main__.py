@@ -49,17 +49,20 @@ def summarise(row, repeats, with_quality):
 
 
 def report(row, results):
-    ours, peers = row.sides
+    ours, *peers = row.sides
     seconds, memory, quality = summarise(row, results[ours], True)
-    peer_seconds, peer_memory, peer_quality = summarise(row, results[peers], ours[1] == peers[1])
-    ratio = peer_seconds * row.peer_epochs / seconds
+    peer_seconds, peer_memory, peer_quality = 1, None, None
+    for peer in peers:
+        is_judged = row.goal is None or peer[1] == ours[1]
+        peer_seconds, peer_memory, peer_quality = summarise(row, results[peer], is_judged)
+    ratio = peer_seconds * row.peer_times / seconds
     good = quality is None or quality >= (row.goal or peer_quality - row.slack)
     qualities = " / ".join(f"{q:.4f}" for q in (quality, peer_quality) if q is not None)
     print_row(
         row.work,
-        row.peer,
-        f"{seconds:.3g} / {peer_seconds * row.peer_epochs:.3g}",
-        f"{memory:.0f} / {peer_memory:.0f}",
+        row.peer or "",
+        f"{seconds:.3g} / {peer_seconds * row.peer_times:.3g}",
+        " / ".join(f"{mb:.0f}" for mb in (memory, peer_memory) if mb),
         qualities and f"{row.metric} {qualities}",
         f"**{ratio:.3g}**",
         f"{row.target:g}",
@@ -69,20 +72,21 @@ def report(row, results):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.speed", description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"all, or some of {[row.name for row in CPU_ROWS]}")
+    known = {row.name: row for row in CPU_ROWS + GPU_ROWS}
+    parser.add_argument("rows", nargs="*", help=f"all of the device's, or some of {list(known)}")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--peers", type=Path, default=Path(".peers"), help="their environments")
     options = parser.parse_args()
     device = choose_device(options.device)
-    known = {row.name: row for row in (CPU_ROWS if device.type == "cpu" else GPU_ROWS)}
     if unknown := set(options.rows) - set(known):
         parser.error(f"no row is called {unknown.pop()}")
-    rows, results = [known[name] for name in options.rows or known], defaultdict(list)
+    usual = CPU_ROWS if device.type == "cpu" else GPU_ROWS
+    rows, results = [known[name] for name in options.rows] or usual, defaultdict(list)
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        workload = Workload(folder)
+        workload = Workload(folder, {row.peer for row in rows})
         for repeat in range(options.repeats):
             sides = (side for row in rows if not (row.once and repeat) for side in row.sides)
             for side in dict.fromkeys(sides):
@@ -94,11 +98,7 @@ def main():
         for row in rows:
             report(row, results)
         if device.type != "cpu" and not options.rows:
-            gpu.report(
-                lambda job: run_side("benchbed", job, folder, workload, options)[0],
-                workload,
-                options,
-            )
+            gpu.report(options.device)
 
 
 main()

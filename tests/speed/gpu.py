@@ -1,4 +1,4 @@
-"""What the benchmark adds on a GPU: two absolute goals, and every model beside the CPU."""
+"""What the benchmark adds on a GPU: every model beside the CPU."""
 
 import tempfile
 
@@ -10,20 +10,16 @@ from tests.speed.measure import print_header, print_row
 TOLERANCE = 0.02
 
 
-def report(run_job, workload, options):
-    samples = 5 * workload.benchmark.split.test.fitted.n_pairs
-    rate = samples / run_job("neumf-default-epoch")["seconds"] / 1e6
-    print(f"\nNeuMF trains on {rate:.1f} million samples a second.")
-    print(f"50 trials of NACF on ML-1M take {run_job('nacf-tune')['seconds']:.0f} s.\n")
-    scores = f"NDCG@20, cpu / {options.device}"
+def report(device):
+    print()
+    scores = f"NDCG@20, cpu / {device}"
     print_header("Model on ML-100K", "Protocol", scores, "Seconds to train", "")
     with tempfile.TemporaryDirectory() as out:
         for name, entry in registry.survey("model"):
             protocol = "loo" if "order" in entry.cls.needs else "full"
             common = {"protocol": protocol, "out": out, "progress": False}
             cpu, gpu = (
-                benchbed.run(name, "ml100k", device=device, **common)[0]
-                for device in ("cpu", options.device)
+                benchbed.run(name, "ml100k", device=one, **common)[0] for one in ("cpu", device)
             )
             a, b = cpu.test["ndcg@20"], gpu.test["ndcg@20"]
             times = f"{cpu.seconds.train:.2f} / {gpu.seconds.train:.2f}"

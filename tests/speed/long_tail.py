@@ -7,6 +7,7 @@ import numpy as np
 from benchbed.api import Dataset, DatasetParams, Tables, setting
 
 USERS, ITEMS, PAIRS, GROUPS = 138_000, 27_000, 20_000_000, 20
+LINKS_EACH, WIDTH = 5, 32
 
 
 class Settings(DatasetParams):
@@ -35,6 +36,9 @@ class LongTail(Dataset[Settings]):
         keys = rng.permutation(keys[np.diff(keys, prepend=-1) > 0])[:pairs]
         times = rng.integers(800_000_000, 1_400_000_000, len(keys))
         everyone, everything = np.arange(n_users), np.arange(ITEMS)
+        linked = np.repeat(everyone, LINKS_EACH)
+        friends = (n_users * rng.random(len(linked)) ** 2).astype(int)
+        vectors = pd.DataFrame(rng.normal(size=(ITEMS, WIDTH))).add_prefix("x")
         return Tables(
             pd.DataFrame({"user": keys // ITEMS, "item": keys % ITEMS, "time": times}),
             pd.DataFrame(
@@ -48,4 +52,6 @@ class LongTail(Dataset[Settings]):
             pd.DataFrame(
                 {"item": everything, "categories": [[f"g{i % GROUPS}"] for i in everything]}
             ),
+            links=pd.DataFrame({"user": linked, "friend": friends}),
+            vectors=vectors.assign(item=everything),
         )

@@ -11,7 +11,8 @@ from time import perf_counter
 _REPORTER = """
 import resource, subprocess, sys
 status = subprocess.call(sys.argv[2:])
-open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+open(sys.argv[1], "w").write(f"{used.ru_maxrss} {used.ru_utime + used.ru_stime}")
 sys.exit(status)
 """
 
@@ -19,6 +20,7 @@ sys.exit(status)
 @dataclass
 class Finished:
     seconds: float
+    cpu_seconds: float
     peak_mb: float
     status: int
     out: str
@@ -28,13 +30,14 @@ class Finished:
 def measure(command, threads, cwd=None):
     pools = ("OMP", "MKL", "OPENBLAS", "NUMBA")
     environment = os.environ | {f"{pool}_NUM_THREADS": str(threads) for pool in pools}
-    with tempfile.NamedTemporaryFile("r") as peak:
-        wrapped = [sys.executable, "-Sc", _REPORTER, peak.name, *map(str, command)]
+    with tempfile.NamedTemporaryFile("r") as usage:
+        wrapped = [sys.executable, "-Sc", _REPORTER, usage.name, *map(str, command)]
         started = perf_counter()
         done = subprocess.run(wrapped, env=environment, cwd=cwd, capture_output=True, text=True)
         seconds = perf_counter() - started
-        megabytes = int(peak.read()) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    return Finished(seconds, megabytes, done.returncode, done.stdout, done.stderr)
+        peak, cpu_seconds = map(float, usage.read().split())
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return Finished(seconds, cpu_seconds, megabytes, done.returncode, done.stdout, done.stderr)
 
 
 def print_row(*cells):

@@ -16,6 +16,7 @@ from benchbed.experiment.settings import settings_type
 from tests.speed.measure import measure, print_header, print_row
 
 BENCHBED = [sys.executable, "-m", "benchbed"]
+LISTS, PAPER = "lists.csv", "paper.toml"
 
 
 def dataset_and_settings(name):
@@ -29,20 +30,23 @@ def assignments(settings):
     return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
 
 
-def outcome(finished):
+def outcome(finished, options):
     if not finished.status:
-        return f"{finished.seconds:.3g}"
+        return f"{finished.cpu_seconds if options.cpu else finished.seconds:.3g}"
     return finished.err.strip().rpartition("\n")[2] or f"exit status {finished.status}"
 
 
 def in_python(verb, arguments, keywords, options, folder):
     """Seconds of a first call of benchbed.VERB, once it is imported."""
+    clock = "process_time" if options.cpu else "perf_counter"
     script = (
-        f"from time import perf_counter; from benchbed import {verb}; started = perf_counter()\n"
-        f"{verb}(*{arguments!r}, **{keywords!r}); print(perf_counter() - started)"
+        f"from time import {clock}; from benchbed import {verb}; started = {clock}()\n"
+        f"{verb}(*{arguments!r}, **{keywords!r}); print({clock}() - started)"
     )
     finished = measure([sys.executable, "-c", script], options.threads, folder)
-    return outcome(finished) if finished.status else f"{float(finished.out.split()[-1]):.3g}"
+    if finished.status:
+        return outcome(finished, options)
+    return f"{float(finished.out.split()[-1]):.3g}"
 
 
 def fitting(protocol, name):
@@ -53,22 +57,24 @@ def fitting(protocol, name):
 
 def time_model(name, protocol, dataset, settings, options, folder):
     entry = registry.resolve("model", name)
+    similarity = {"similarity": options.similarity} if options.similarity else {}
     if options.epochs and "epochs" in settings_type(entry).model_fields:
         settings = settings | {"epochs": options.epochs}
     words = ["run", name, dataset, "--protocol", protocol, "--json", *assignments(settings)]
+    words += [f"--similarity={options.similarity}"] * bool(similarity)
     finished = measure(
         [*BENCHBED, *words, *["--no-refit"] * (not options.refit)], options.threads, folder
     )
     if finished.status:
-        return print_row(name, protocol, outcome(finished), *[""] * 5)
+        return print_row(name, protocol, outcome(finished, options), *[""] * 5)
     record, python = json.loads(finished.out), ""
     if options.python:
         keywords = {"protocol": protocol, "settings": settings, "refit": options.refit}
-        python = in_python("run", (name, dataset), keywords, options, folder)
+        python = in_python("run", (name, dataset), keywords | similarity, options, folder)
     print_row(
         name,
         protocol,
-        outcome(finished),
+        outcome(finished, options),
         python,
         *(f"{record['seconds'][stage]:.3g}" for stage in ("train", "evaluate")),
         f"{finished.peak_mb / 1e3:.1f}",
@@ -76,32 +82,65 @@ def time_model(name, protocol, dataset, settings, options, folder):
     )
 
 
+def commands(dataset, settings):
+    """Each command's words, and the arguments of its twin in Python. Some read what others made."""
+    data, given = [dataset, *assignments(settings)], {"settings": settings}
+    search = ["--protocol", "full", "--trials", "3"]
+    external = {"name": "lists", "refit": True}
+    yield ["--help"], None
+    yield ["list"], None
+    yield ["show", "nacf"], None
+    yield ["data", *data], None
+    yield ["run", "pop", *data], (("pop", dataset), given)
+    yield (
+        ["run", "itemknn", *data, "--save", "saved"],
+        (("itemknn", dataset), given | {"save": "again"}),
+    )
+    yield ["leaderboard"], ((), {})
+    yield ["table"], ((), {})
+    yield ["compare", "itemknn", "pop", dataset], (("itemknn", "pop", dataset), {})
+    yield ["report"], ((), {})
+    yield ["recommend", "saved", "--user", "1"], (("saved", "1"), {})
+    yield ["recommend", "saved", "--items", "1,2,3"], (("saved",), {"items": "1,2,3"})
+    yield ["fit", "pop", *data, "--save", "fitted"], (("pop", dataset), given | {"save": "twin"})
+    yield ["recommend", "fitted", "-k", "20"], (("fitted", None, 20), {})
+    yield ["split", *data, "--to", "parts"], ((dataset, "more-parts"), given)
+    yield (
+        ["evaluate", LISTS, *data, "--name", "lists", "--refit"],
+        ((LISTS, dataset), given | external),
+    )
+    yield ["run", "pop", *data, "--folds", "3"], (("pop", dataset), given | {"folds": 3})
+    yield (
+        ["tune", "rp3beta", *data, *search],
+        (("rp3beta", dataset), given | {"protocol": "full", "trials": 3, "out": "other"}),
+    )
+    yield ["run", "rp3beta", *data, "--tuned"], (("rp3beta", dataset), given | {"tuned": True})
+    yield ["paper", PAPER], ((PAPER,), {})
+
+
+def write_paper(path, dataset, settings):
+    """Its runs are those that the commands before it made, so only the paper's own work is left."""
+    pins = "".join(f"{key} = {value}\n" for key, value in settings.items())
+    path.write_text(
+        f'datasets = [{json.dumps(dataset)}]\nprotocol = "full"\ntrials = 0\nseeds = 1\n'
+        f'baselines = ["pop", "itemknn"]\n[settings]\n{pins}'
+    )
+
+
 def time_commands(dataset, settings, options, folder):
     print_header("Command", "Seconds", "In Python", "Peak GB")
-    data, search = [dataset, *assignments(settings)], {"protocol": "full", "trials": 3}
-    for words, call in (
-        (["--help"], None),
-        (["list"], None),
-        (["data", *data], None),
-        (["run", "pop", *data], (("pop", dataset), {"settings": settings})),
-        (
-            ["run", "itemknn", *data, "--save", "saved"],
-            (("itemknn", dataset), {"settings": settings, "save": "again"}),
-        ),
-        (["leaderboard"], ((), {})),
-        (["compare", "itemknn", "pop", dataset], None),
-        (["report"], None),
-        (["recommend", "saved", "--user", "1"], (("saved", "1"), {})),
-        (
-            ["tune", "rp3beta", *data, "--protocol", "full", "--trials", "3"],
-            (("rp3beta", dataset), search | {"settings": settings, "out": "other"}),
-        ),
-    ):
+    write_paper(Path(folder, PAPER), dataset, settings)
+    unsaid = [dataset, *assignments(settings)]
+    for words, call in commands(dataset, settings):
+        if options.only and words[0] not in options.only.split(","):
+            continue
         finished = measure([*BENCHBED, *words], options.threads, folder)
+        if words[:2] == ["recommend", "fitted"]:
+            Path(folder, LISTS).write_text(finished.out)
         print_row(
-            " ".join(word for word in words if word not in data),
-            outcome(finished),
-            in_python(words[0], *call, options, folder) if call else "",
+            " ".join(word for word in words if word not in unsaid),
+            outcome(finished, options),
+            in_python(words[0], *call, options, folder) if call and options.python else "",
             f"{finished.peak_mb / 1e3:.1f}",
         )
 
@@ -111,9 +150,12 @@ def main():
     parser.add_argument("dataset")
     parser.add_argument("models", nargs="?", help="a comma list, or all; by default, the commands")
     parser.add_argument("--protocol", default="full,loo99")
+    parser.add_argument("--similarity")
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--no-refit", dest="refit", action="store_false")
-    parser.add_argument("--python", action="store_true", help="run each model from Python too")
+    parser.add_argument("--python", action="store_true", help="time each call in Python too")
+    parser.add_argument("--cpu", action="store_true", help="give whole commands' CPU seconds")
+    parser.add_argument("--only", help="a comma list of commands, with those that they need")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     options = parser.parse_args()
     dataset, settings = dataset_and_settings(options.dataset)
@@ -121,6 +163,7 @@ def main():
     measure([*BENCHBED, "data", dataset, *assignments(settings)], options.threads)
     with tempfile.TemporaryDirectory() as folder:
         if not options.models:
+            measure([*BENCHBED, "list"], options.threads, folder)
             return time_commands(dataset, settings, options, folder)
         names = options.models.split(",")
         if names == ["all"]:

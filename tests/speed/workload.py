@@ -10,18 +10,21 @@ from tests.speed.sides.common import IN_ORDER
 
 
 class Workload:
-    def __init__(self, folder):
+    def __init__(self, folder, peers):
         self.benchmark = make_plan("run", "pop", "ml1m").runs[0].benchmark
-        fold = self.benchmark.split.test
+        fold, valid = self.benchmark.split.test, self.benchmark.validation
         train, test = fold.known.matrix, fold.targets
-        save_npz(folder / "train.npz", train, compressed=False)
-        save_npz(folder / "test.npz", test, compressed=False)
-        factors = fitted("ials", fold.known, dim=64, epochs=4).state()
-        np.savez(folder / "factors.npz", **{name: t.numpy() for name, t in factors.items()})
-        write_atomic(folder / "whole/whole.inter", train + test)
-        for part, matrix in (("train", train), ("valid", test), ("test", test)):
-            write_atomic(folder / f"split/split.{part}.inter", matrix)
-        for name, settings in IN_ORDER.items():
+        parts = {"train": train, "test": test, "tuning": valid.known.matrix, "valid": valid.targets}
+        for name, matrix in parts.items():
+            save_npz(folder / f"{name}.npz", matrix, compressed=False)
+        if "irspack" in peers:
+            factors = fitted("ials", fold.known, dim=64, epochs=4).state()
+            np.savez(folder / "factors.npz", **{name: t.numpy() for name, t in factors.items()})
+        if "recbole" in peers:
+            write_atomic(folder / "whole/whole.inter", train + test)
+            for part, matrix in (("train", train), ("valid", test), ("test", test)):
+                write_atomic(folder / f"split/split.{part}.inter", matrix)
+        for name, settings in IN_ORDER.items() if "rectools" in peers else ():
             write_histories(folder / f"{name}-loo.npz", name, settings)
 
     def judge(self, scores):

@@ -5,9 +5,11 @@ A side is a script, `SIDE.py JOB FOLDER DEVICE`, whose jobs yield one or more at
 
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
+from statistics import median
 from time import perf_counter
 
 import numpy as np
@@ -16,6 +18,7 @@ import scipy.sparse
 THREADS = int(os.environ.get("OMP_NUM_THREADS", 1))
 DIM, BATCH, LAYERS = 64, 1024, 3
 NEIGHBORS, EASE_L2 = 100, 500
+RP3 = {"alpha": 1.0, "beta": 0.6}
 IALS = {"l2": 0.006, "unobserved_weight": 0.3, "cg_steps": 3, "epochs": 8}
 _SASREC = {"dim": DIM, "blocks": 2, "heads": 1, "negatives": 256, "batch_windows": 128, "lr": 1e-3}
 SASREC = {
@@ -23,6 +26,7 @@ SASREC = {
     "ml1m": _SASREC | {"length": 200, "dropout": 0.2},
 }
 IN_ORDER = {"beauty": {}, "ml1m": {"data.ties": "file"}}
+TRIALS = 20
 _peaks = [0]
 
 
@@ -47,6 +51,12 @@ def timed(work, warm=False):
     seconds = perf_counter() - started
     note_peak()
     return seconds, result
+
+
+def timed_start(*words):
+    """The median seconds of a short Python command, and what it last printed."""
+    runs = [timed(lambda: subprocess.check_output([sys.executable, *words])) for _ in range(3)]
+    return median(seconds for seconds, _ in runs), runs[-1][1]
 
 
 def note_peak():

@@ -5,7 +5,9 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import chdir
 from dataclasses import replace
+from functools import partial
 
 import common
 import numpy as np
@@ -38,24 +40,42 @@ def quality(planned, fit):
     return evaluate(planned, fit, planned.benchmark.split.test).metrics()
 
 
-def fits(model, *ladder, epoch_only=False, **shared):
-    """One attempt for each set of settings, after a small run that loads the compiled kernels."""
+def warm_up(model, protocol="full", dataset="demo"):
+    """A short fit, on just enough users that it takes the kernels."""
+    planned = job(model, dataset, protocol, **{"data.n_users": 2100})
+    if "epochs" in planned.recipe.params:
+        planned = job(model, dataset, protocol, **{"data.n_users": 2100}, epochs=1)
+    quality(planned, train(planned))
+
+
+def fit_seconds(fit):
+    return fit.setup_seconds + sum(fit.epoch_seconds)
+
+
+def fits(model, *ladder, epoch_only=False, with_test=False, **shared):
+    """One attempt for each set of settings."""
 
     def attempts():
-        train(
-            job(
-                model,
-                "demo",
-                **({"epochs": 1} if "epochs" in {*shared, *(ladder or [{}])[0]} else {}),
-            )
-        )
+        warm_up(model)
         for settings in ladder or [{}]:
             planned = job(model, **shared, **settings)
             fit = train(planned)
-            seconds = sum(fit.epoch_seconds) + (0 if epoch_only else fit.setup_seconds)
-            yield attempt(seconds, quality=quality(planned, fit))
+            seconds = sum(fit.epoch_seconds) if epoch_only else fit_seconds(fit)
+            if with_test:
+                testing, metrics = timed(partial(quality, planned, fit))
+                yield attempt(seconds + testing, quality=metrics)
+            else:
+                yield attempt(seconds, quality=quality(planned, fit))
 
     return attempts
+
+
+def neumf_samples():
+    warm_up("neumf")
+    planned = job("neumf", "ml1m-ncf", "loo99")
+    fit = train(planned)
+    samples = len(fit.epoch_seconds) * fit.data.n_pairs * (1 + fit.model.params.negatives)
+    yield attempt(sum(fit.epoch_seconds) * 70e6 / samples, quality=quality(planned, fit))
 
 
 def epoch(model, **settings):
@@ -66,10 +86,10 @@ def epoch(model, **settings):
 
 def sasrec(dataset, **settings):
     def attempts():
-        train(job("sasrec", "demo-social", "loo", epochs=1))
+        warm_up("sasrec", "loo", "demo-social")
         planned = job("sasrec", dataset, "loo", **common.IN_ORDER[dataset], **settings)
         fit = train(planned)
-        yield attempt(sum(fit.epoch_seconds) + fit.setup_seconds, quality=quality(planned, fit))
+        yield attempt(fit_seconds(fit), quality=quality(planned, fit))
 
     return attempts
 
@@ -102,13 +122,56 @@ def reading(cached):
     return attempts
 
 
-def command(arguments):
+def call(arguments, *more):
+    return subprocess.check_output([sys.executable, "-m", "benchbed", *arguments.split(), *more])
+
+
+def command(arguments, calls=1):
+    """The last of `calls` is timed."""
+
+    def attempts():
+        for _ in range(calls):
+            with tempfile.TemporaryDirectory() as out:
+                options = "--json", "--out", out, "--device", common.device()
+                seconds, printed = timed(partial(call, arguments, *options))
+        record = json.loads(printed)
+        valid = {f"valid {name}": value for name, value in record["valid"].items()}
+        yield attempt(seconds, quality=record["test"] | valid)
+
+    return attempts
+
+
+def tune(model, dataset, trials):
+    """Once the data is cached and the kernels are compiled, as in every other row."""
+
     def attempts():
         with tempfile.TemporaryDirectory() as out:
-            options = ["--json", "--out", out, "--device", common.device()]
-            words = [sys.executable, "-m", "benchbed", *arguments.split(), *options]
-            seconds, printed = timed(lambda: subprocess.check_output(words))
-        yield attempt(seconds, quality=json.loads(printed)["test"])
+            call(f"tune {model} ml100k --protocol full --trials 1 --out", out)
+        yield from command(f"tune {model} {dataset} --protocol full --trials {trials}")()
+
+    return attempts
+
+
+def just_installed(attempts):
+    """With no data cached and no kernel compiled."""
+
+    def anew():
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ |= {"BENCHBED_CACHE": cache, "NUMBA_CACHE_DIR": cache}
+            yield from attempts()
+
+    return anew
+
+
+def start(arguments, before=None):
+    def attempts():
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            if before:
+                call(before)
+            os.environ["BENCHBED_CACHE"] = folder
+            first = call(arguments)
+            seconds, printed = common.timed_start("-m", "benchbed", *arguments.split())
+        yield attempt(seconds, quality={"same": float(printed == first)})
 
     return attempts
 
@@ -122,7 +185,19 @@ common.serve(
         "bprmf-epoch": epoch("bprmf", sampling="edge"),
         "neumf-epoch": epoch("neumf"),
         "nacf-command": command("run nacf ml1m"),
-        "nacf-tune": command("tune nacf ml1m --protocol full --trials 50"),
+        "nacf-tune": tune("nacf", "ml1m", 50),
+        "nacf-tune-ml100k": tune("nacf", "ml100k", 50),
+        "nacf-default-ml100k": fits("nacf", dataset="ml100k"),
+        "ials-tune": tune("ials", "ml1m", common.TRIALS),
+        "rp3beta-tune": tune("rp3beta", "ml1m", common.TRIALS),
+        "chebycf-gowalla": fits("chebycf", dataset="gowalla", preset="paper", with_test=True),
+        "neumf-samples": neumf_samples,
+        "list": start("list"),
+        "show": start("show ucc-occf"),
+        "data": start("data ml1m"),
+        "compare": start("compare itemknn pop ml1m", before="run itemknn,pop ml1m --no-refit"),
+        "first-run": just_installed(command("run nacf demo")),
+        "second-run": just_installed(command("run nacf demo", calls=2)),
         "ease-command": command("run ease ml1m --no-refit"),
         "nacf-gowalla": fits("nacf", dataset="gowalla", preset="sparse"),
         "bprmf-goal": fits("bprmf", *({"epochs": n} for n in (4, 6, 8, 12)), **QUICK_BPR),
@@ -132,7 +207,7 @@ common.serve(
         "ials-goal": fits("ials", *(IALS | {"epochs": n} for n in range(2, IALS["epochs"] + 1))),
         "ease": fits("ease", l2=common.EASE_L2),
         "itemknn": fits("itemknn", neighbors=common.NEIGHBORS, shrink=0, weighting="none"),
-        "rp3beta": fits("rp3beta", neighbors=common.NEIGHBORS, normalize=False),
+        "rp3beta": fits("rp3beta", **common.RP3, neighbors=common.NEIGHBORS, normalize=False),
         "rank-full": ranking("ml1m", "full"),
         "rank-sampled": ranking("ml1m-ncf", "loo99"),
         "read": reading(cached=False),

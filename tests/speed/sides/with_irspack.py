@@ -51,12 +51,24 @@ def rank_full():
     yield attempt(seconds, quality=dict(metrics))
 
 
+def tune(recommender):
+    """Only the search is timed. Its winner is then fitted on all of TRAIN, as ours is."""
+    evaluator = irspack.Evaluator(common.matrix("valid"), cutoff=20, n_threads=THREADS)
+    options = {"n_trials": common.TRIALS, "tuning_random_seed": 0, "n_threads": THREADS}
+    data = common.matrix("tuning")
+    with threadpool_limits(1, "blas"):
+        seconds, (best, _) = timed(lambda: recommender.tune(data, evaluator, **options))
+    winner = recommender(TRAIN, **best, n_threads=THREADS).learn()
+    yield attempt(seconds, winner.get_score(EVERYONE))
+
+
 common.serve(
     {
         "ease": lambda: [fit(irspack.DenseSLIMRecommender, reg=common.EASE_L2)],
         "rp3beta": lambda: [
             fit(
                 irspack.RP3betaRecommender,
+                **common.RP3,
                 top_k=common.NEIGHBORS,
                 normalize_weight=False,
                 n_threads=THREADS,
@@ -65,6 +77,8 @@ common.serve(
         "ials-goal": lambda: (
             fit(irspack.IALSRecommender, **ials(n)) for n in range(2, common.IALS["epochs"] + 1)
         ),
+        "ials-tune": lambda: tune(irspack.IALSRecommender),
+        "rp3beta-tune": lambda: tune(irspack.RP3betaRecommender),
         "rank-full": rank_full,
     }
 )

@@ -1,4 +1,4 @@
-"""Plain PyTorch, with a COO product and sampling on the host: the yardstick on a GPU."""
+"""Plain PyTorch: its import, and as the yardstick on a GPU, a loop that samples on the host."""
 
 import common
 import torch
@@ -10,4 +10,9 @@ def product(index, values, shape):
     return lambda x: torch.sparse.mm(graph, x)
 
 
-common.serve({"nacf-epoch": lambda: nacf_epoch(product)})
+common.serve(
+    {
+        "nacf-epoch": lambda: nacf_epoch(product),
+        "import": lambda: [common.attempt(common.timed_start("-c", "import torch")[0])],
+    }
+)
