@@ -78,10 +78,12 @@ lazy from benchbed.ops.layers import project as project
 lazy from benchbed.ops.layers import table as table
 lazy from benchbed.ops.layers import unit_rows as unit_rows
 lazy from benchbed.ops.linalg import conjugate_gradient as conjugate_gradient
+lazy from benchbed.ops.linalg import filled_gram as filled_gram
 lazy from benchbed.ops.linalg import gram as gram
 lazy from benchbed.ops.linalg import inverse_memory as inverse_memory
 lazy from benchbed.ops.linalg import invert_positive_definite as invert_positive_definite
 lazy from benchbed.ops.linalg import nonnegative_elastic_net as nonnegative_elastic_net
+lazy from benchbed.ops.linalg import refit_factors as refit_factors
 lazy from benchbed.ops.linalg import right_singular_vectors as right_singular_vectors
 lazy from benchbed.ops.neighbors import nearest as nearest
 lazy from benchbed.ops.neighbors import nearest_by_attributes as nearest_by_attributes

@@ -40,7 +40,8 @@ def _kernel(function: Callable[..., None], **options: Any) -> Any:
 
 exact = _kernel
 fast = partial(_kernel, fastmath={"reassoc", "contract"})
-inline = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inline = partial(numba.njit, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+fast_inline = partial(inline, **fast.keywords)
 
 type Array = np.ndarray
 
@@ -140,33 +141,94 @@ def row_squares(threads: int, table: Array, weights: Array, out: Array) -> None:
         out[row] = total
 
 
+@fast_inline
+def _add_observed(own: Array, right: Array, entries: Array, goal: Any, sums: Array) -> Any:
+    """With e_i = own · right[i] − goal, add Σ e_i right[i] to as much of `sums` as there is.
+
+    Returns Σ e_i².
+    """
+    last, zero = len(entries) - 1, own.dtype.type(0)
+    squares = zero
+    # Four entries at a time share each load of `own` and each store to `sums`.
+    for p in range(0, last + 1, 4):
+        a, b = uint32(entries[p]), uint32(entries[min(p + 1, last)])
+        c, e = uint32(entries[min(p + 2, last)]), uint32(entries[min(p + 3, last)])
+        wa = wb = wc = we = zero
+        for d in range(len(own)):
+            wa += own[d] * right[a, d]
+            wb += own[d] * right[b, d]
+            wc += own[d] * right[c, d]
+            we += own[d] * right[e, d]
+        wa, wb = wa - goal, wb - goal if p + 1 <= last else zero
+        wc = wc - goal if p + 2 <= last else zero
+        we = we - goal if p + 3 <= last else zero
+        squares += wa * wa + wb * wb + wc * wc + we * we
+        for d in range(len(sums)):
+            sums[d] += wa * right[a, d] + wb * right[b, d] + wc * right[c, d] + we * right[e, d]
+    return squares
+
+
 @fast
 def observed_product(
     threads: int, indptr: Array, indices: Array, left: Array, right: Array, out: Array
 ) -> None:
-    width = left.shape[1]
     for thread in prange(threads):
         for row in range(np.int64(thread), len(out), threads):
-            own, sums = left[row], out[row]
-            sums[:] = 0
-            last, zero = indptr[row + 1] - 1, left.dtype.type(0)
-            # Four entries at a time share each load of `own` and each store to `sums`.
-            for p in range(indptr[row], last + 1, 4):
-                a, b = uint32(indices[p]), uint32(indices[min(p + 1, last)])
-                c, e = uint32(indices[min(p + 2, last)]), uint32(indices[min(p + 3, last)])
-                wa = wb = wc = we = zero
+            out[row] = 0
+            entries = indices[indptr[row] : indptr[row + 1]]
+            _add_observed(left[row], right, entries, left.dtype.type(0), out[row])
+
+
+@partial(fast, error_model="numpy")
+def refit_rows(
+    threads: int,
+    indptr: Array,
+    indices: Array,
+    other: Array,
+    of_rows: Array,
+    of_columns: Array,
+    typical: Array,
+    steps: int,
+    overshoot: float,
+    own: Array,
+    objectives: Array,
+) -> None:
+    """Conjugate gradients on each row of `own`, in place. An empty `typical` leaves them plain."""
+    width, number = own.shape[1], own.dtype.type
+    zero, one, tiny = number(0), number(1), number(1e-20)
+    for thread in prange(threads):
+        slope, direction = np.empty(width, own.dtype), np.empty(width, own.dtype)
+        image, scales = np.empty(width, own.dtype), np.ones(width, own.dtype)
+        for row in range(np.int64(thread), len(own), threads):
+            x, entries, penalty = own[row], indices[indptr[row] : indptr[row + 1]], of_rows[row]
+            degree = number(len(entries))
+            for d in range(len(typical)):
+                scales[d] = one / (penalty + of_columns[d] + degree * typical[d] + tiny)
+            value = size = gain = zero
+            for d in range(width):
+                slope[d] = (penalty + of_columns[d]) * x[d]
+                value += slope[d] * x[d]
+            value += _add_observed(x, other, entries, one, slope)
+            for d in range(width):
+                direction[d] = scales[d] * slope[d]
+                size += direction[d] * slope[d]
+            for left in range(steps - 1, -1, -1):
+                curvature = zero
                 for d in range(width):
-                    wa += own[d] * right[a, d]
-                    wb += own[d] * right[b, d]
-                    wc += own[d] * right[c, d]
-                    we += own[d] * right[e, d]
-                wb = wb if p + 1 <= last else zero
-                wc = wc if p + 2 <= last else zero
-                we = we if p + 3 <= last else zero
+                    image[d] = (penalty + of_columns[d]) * direction[d]
+                    curvature += image[d] * direction[d]
+                # The last step needs its length alone.
+                curvature += _add_observed(direction, other, entries, zero, image[: width * left])
+                step = size / max(curvature, tiny)
+                gain, previous, size = gain + step * size, size, zero
                 for d in range(width):
-                    sums[d] += (
-                        wa * right[a, d] + wb * right[b, d] + wc * right[c, d] + we * right[e, d]
-                    )
+                    x[d] -= number(overshoot) * step * direction[d]
+                    slope[d] -= step * image[d]
+                    size += scales[d] * slope[d] * slope[d]
+                kept = size / max(previous, tiny)
+                for d in range(width if left else 0):
+                    direction[d] = scales[d] * slope[d] + kept * direction[d]
+            objectives[row] = value - gain * overshoot * (2 - overshoot)
 
 
 @exact
@@ -390,6 +452,7 @@ def elastic_net(
 
 
 _mix = inline(mix)
+_MOST_COUNTED = 2048
 
 
 @inline
@@ -434,6 +497,23 @@ def _lower_bound(line: Array, k: int, maxima: Array) -> float:
     return low
 
 
+@inline
+def _rank_by_counting(scores: Array, ties: Array, cols: Array, out: Array) -> None:
+    """An entry's rank is the number above it. That has no branches, so it beats a small heap."""
+    for place in range(len(out)):
+        out[place] = -1
+    for a in range(len(scores)):
+        own, tie, above, equal = scores[a], ties[a], np.int32(0), np.int32(0)
+        for b in range(len(scores)):
+            above = np.int32(above + (scores[b] > own))
+            equal = np.int32(equal + (scores[b] == own))
+        rank = np.int64(above)
+        for b in range(len(scores) if equal > 1 and rank < len(out) else 0):
+            rank += (scores[b] == own) & ((ties[b] > tie) | ((ties[b] == tie) & (b < a)))
+        if rank < len(out):
+            out[rank] = cols[a]
+
+
 @exact
 def top_k(
     threads: int,
@@ -450,10 +530,10 @@ def top_k(
     for thread in prange(threads):
         best, ties, cols = np.empty(k, scores.dtype), np.empty(k, np.int64), np.empty(k, np.int64)
         maxima = np.empty(min((k // 8 + 1) * 32, scores.shape[1]), scores.dtype)
-        masked = np.empty(scores.shape[1], scores.dtype)
+        width = scores.shape[1]
+        masked, values = np.empty(width, scores.dtype), np.empty(width, scores.dtype)
+        places, keys = np.empty(width, np.int64), np.empty(width, np.int64)
         for row in range(np.int64(thread), len(out), threads):
-            for place in range(k):
-                best[place], ties[place], cols[place] = floor, 0, -1
             line = scores[row]
             if len(indptr):
                 for col in range(len(line)):
@@ -463,12 +543,22 @@ def top_k(
                 line = masked
             bound = _lower_bound(line, k, maxima)
             # Only the groups whose maximum reaches the bound can hold one of the best.
+            found = 0
             for group in range(len(maxima)):
                 for col in range(group, len(line) if maxima[group] >= bound else 0, len(maxima)):
-                    if line[col] >= bound and line[col] > floor:
-                        tie = _mix(row_keys[row] + col_keys[col])
-                        if _below(best[0], ties[0], line[col], tie):
-                            _sink(best, ties, cols, k, (line[col], tie, col))
+                    value = line[uint64(col)]
+                    values[uint64(found)], places[uint64(found)] = value, col
+                    found += (value >= bound) & (value > floor)
+            for c in range(found):
+                keys[c] = _mix(row_keys[row] + col_keys[uint64(places[c])])
+            if found <= min(4 * k + 64, _MOST_COUNTED):
+                _rank_by_counting(values[:found], keys[:found], places, out[row])
+                continue
+            for place in range(k):
+                best[place], ties[place], cols[place] = floor, 0, -1
+            for c in range(found):
+                if _below(best[0], ties[0], values[c], keys[c]):
+                    _sink(best, ties, cols, k, (values[c], keys[c], places[c]))
             for size in range(k - 1, -1, -1):
                 out[row, size] = cols[0]
                 _sink(best, ties, cols, size, (best[size], ties[size], cols[size]))

@@ -11,9 +11,11 @@ lazy from scipy.linalg import get_lapack_funcs
 
 from benchbed.errors import Diverged
 from benchbed.ops import device as devices
+from benchbed.ops.pairs import observed_product
 from benchbed.ops.sparse import Sparse, accumulate_rows
 
 _MIRROR_BLOCK = 256
+_MOST_CELLS, _TERMS_PER_CELL = 1 << 26, 4
 _TINY = 1e-20
 _MOST_DRIFT = 1e3
 # On several threads, OpenBLAS's Cholesky overruns a buffer at about 26,000 rows, or half that in
@@ -37,6 +39,12 @@ def gram(matrix: Sparse) -> Tensor:
     for block in devices.blocks(size, max(matrix.shape), matrix.device):
         out[block] = matrix.T[columns[block]] @ matrix
     return out
+
+
+def filled_gram(matrix: Sparse) -> Tensor | None:
+    """`gram` where it is small and so full that its symmetry saves time over blocks, or None."""
+    cells, terms = matrix.shape[1] ** 2, matrix.degrees.float().square().sum()
+    return gram(matrix) if cells <= _MOST_CELLS and terms > _TERMS_PER_CELL * cells else None
 
 
 def mirror_upper(matrix: Tensor) -> Tensor:
@@ -98,6 +106,50 @@ def conjugate_gradient(
         previous, size = size, torch.linalg.vecdot(residual, residual)[:, None]
         direction = residual.addcmul(size / previous.clamp(min=_TINY), direction)
     return x, -(x * (target + residual)).sum()
+
+
+def refit_factors(
+    matrix: Sparse,
+    own: Tensor,
+    other: Tensor,
+    penalties: Tensor,
+    everywhere: float,
+    steps: int,
+    overshoot: float = 1,
+    precondition: bool = False,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Half a sweep of ALS: lower Σ_entries (p·q − 1)² + `everywhere` Σ_all (p·q)² + Σ λ_p ‖p‖².
+
+    Each row p of `own` goes `overshoot` times as far as `steps` of conjugate gradients lead.
+    Returns both sides, turned together so that the columns of `other` are orthogonal, and the sum.
+    """
+    if matrix.shape != (len(own), len(other)) or penalties.shape != (len(own),):
+        raise ValueError(f"the factors and penalties do not fit a matrix of {matrix.shape}")
+    if devices.needs_gradient(own, other, penalties):
+        raise ValueError("refit_factors has no gradient; detach() what it is given")
+    spread, axes = torch.linalg.eigh((other.T @ other).cpu().double().nan_to_num())
+    own, other = own @ axes.to(own), other @ axes.to(own)
+    of_columns = everywhere * spread.clamp(min=0).to(own)
+    typical = matrix.T.degrees.to(own) @ other.square() / max(len(matrix.values), 1)
+    if devices.has_kernels(own):
+        objectives = own.new_empty(len(own))
+        system = other, penalties.to(own), of_columns, typical[: None if precondition else 0]
+        arrays = matrix.pattern.indptr, matrix.columns, *system, steps, float(overshoot)
+        devices.launch("refit_rows", *arrays, own, objectives)
+        return own, other, objectives.sum()
+    diagonal = penalties[:, None] + of_columns
+    guess = diagonal + matrix.degrees[:, None] * typical + _TINY
+    scales = guess.rsqrt() if precondition else own.new_ones(())
+    target = matrix.with_values(torch.ones_like(matrix.values)) @ other
+
+    def apply(x: Tensor) -> Tensor:
+        return observed_product(matrix, x, other).addcmul_(diagonal, x)
+
+    found, _ = conjugate_gradient(
+        lambda y: scales * apply(scales * y), scales * target, own / scales, steps
+    )
+    own = own.lerp(scales * found, overshoot)
+    return own, other, len(matrix.values) + (own * (apply(own) - 2 * target)).sum()
 
 
 def inverse_memory(rows: int) -> int:

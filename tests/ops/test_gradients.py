@@ -160,6 +160,11 @@ def with_factors(p, q):
 # An op, and after a space the path through it: our form, the plain one, and the operands.
 CASES = {
     "lookup": (lambda t: api.lookup(t, INDEX), lambda t: t[INDEX], normal(9, 3)),
+    "filled_gram": (
+        lambda v: api.filled_gram(Sparse.from_lists(torch.arange(3).expand(9, 3), v, 3)),
+        lambda v: v.T @ v,
+        normal(9, 3),
+    ),
     "lookup few": (lambda t: api.lookup(t, ROWS), lambda t: t[ROWS], normal(9)),
     "once_each": (
         lambda t: api.once_each(lambda rows: t[rows].cos(), INDEX),
@@ -325,13 +330,16 @@ CASES = {
 }
 REFUSALS = {
     "nonnegative_elastic_net": lambda x: api.nonnegative_elastic_net(x * torch.eye(3), 0, 1, 1, 0),
+    "refit_factors": lambda x: api.refit_factors(
+        A.ones, x * torch.ones(9, 2), torch.ones(7, 2), torch.ones(9), 0.1, 1
+    ),
     "dropout rate": lambda x: api.dropout(torch.ones(3), x / 2, True),
 }
 # These take or give no real numbers that could be learned, or are made of torch's own layers.
 WITHOUT_OPERANDS = {
     *("Batch", "EpochParams", "GradientParams", "blocks", "dense", "draw_below", "table"),
     *("distinct", "Others.sizes", "Others.users", "Transformer"),
-    *("nearest_by_attributes", "require_memory", "top_k", "train"),
+    *("inverse_memory", "nearest_by_attributes", "require_memory", "top_k", "train"),
     *(f"Sparse.{name}" for name in ("columns", "degrees", "device", "from_scipy", "rows")),
     *("Sparse.shape", "Sparse.symmetric"),
 }

@@ -13,7 +13,9 @@ from benchbed_plugins.models.ease import Ridge
 
 class Settings(Params):
     l2: float = search(20.0, "The ridge penalty λ.", low=0.1, high=1e4, log=True, gt=0)
-    alpha: float = search(0.2, "α: how much popular items are damped.", low=0, high=0.5, ge=0, le=2)
+    alpha: float = search(
+        0.2, "α: how much popular items are damped.", low=-0.5, high=0.6, ge=-2, le=2
+    )
     beta: float = search(0.3, "β: how much heavy users are damped.", low=0, high=1, ge=0, le=2)
     dropout: float = search(
         0.6, "p: the penalty that grows with an item's degree.", low=0, high=0.8, ge=0, lt=1

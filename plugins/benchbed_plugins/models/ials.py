@@ -6,6 +6,7 @@ with λ_u = λ(d_u + α0 N)^ν. Warm-started conjugate gradients solve each half
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -18,13 +19,14 @@ from benchbed.api import (
     TrainSet,
     all_dots,
     blocks,
-    conjugate_gradient,
-    observed_product,
+    refit_factors,
     scaled_penalty,
     search,
     setting,
 )
 from benchbed_plugins import citations
+
+_OVERSHOOT = 1.4
 
 
 class Settings(EpochParams):
@@ -40,7 +42,8 @@ class Settings(EpochParams):
     )
     unobserved_weight: float = search(0.3, "α0, on every pair.", low=1e-3, high=1, log=True, ge=0)
     l2_exponent: float = setting(1.0, "ν: how the penalty grows with a row's degree.", ge=0)
-    cg_steps: int = setting(3, "Conjugate-gradient steps in each half-sweep.", ge=1)
+    cg_steps: int = setting(2, "Conjugate-gradient steps in each half-sweep.", ge=1)
+    accelerate: bool = setting(True, "Precondition and over-relax, which saves sweeps.")
     epochs: int = setting(12, "The most sweeps over users and items.", ge=1)
     validate_every: int = setting(2, "Sweeps between validations.", ge=1)
 
@@ -48,32 +51,33 @@ class Settings(EpochParams):
 class IALS(Model[Settings]):
     """Matrix factorisation by alternating least squares, over all pairs."""
 
-    revision = 1
+    revision = 2
     citation = citations.IALS
-    presets = {"paper": {"dim": 192, "l2": 0.007, "unobserved_weight": 0.3, "epochs": 12}}
+    presets = {
+        "paper": {"dim": 192, "l2": 0.007, "unobserved_weight": 0.3, "epochs": 12}
+        | {"cg_steps": 3, "accelerate": False}
+    }
 
     def fit(self, data: TrainSet) -> Iterator[float]:
-        matrix, dim = data.sparse(self.device), self.params.dim
+        params, matrix, dim = self.params, data.sparse(self.device), self.params.dim
         self.users, self.items = (
             torch.randn(rows, dim, device=self.device) * 0.1 / dim**0.5 for rows in matrix.shape
         )
-        for _ in range(self.params.epochs):
-            self.users, _ = self._solve(matrix, self.users, self.items)
-            self.items, objective = self._solve(matrix.T, self.items, self.users)
-            of_users = (self._penalties(matrix) * self.users.square()).sum()
-            yield 1 + (objective + of_users).item() / data.n_pairs
-
-    def _solve(self, matrix: Sparse, own: Tensor, other: Tensor) -> tuple[Tensor, Tensor]:
-        everywhere = self.params.unobserved_weight * other.T @ other
-        penalties = self._penalties(matrix)
-
-        def system(x: Tensor) -> Tensor:
-            return observed_product(matrix, x, other).addmm_(x, everywhere).addcmul_(penalties, x)
-
-        return conjugate_gradient(system, matrix @ other, own, self.params.cg_steps)
+        of_users, of_items = self._penalties(matrix), self._penalties(matrix.T)
+        for epoch in range(params.epochs):
+            solve = partial(
+                refit_factors,
+                everywhere=params.unobserved_weight,
+                steps=params.cg_steps,
+                overshoot=_OVERSHOOT if params.accelerate and epoch else 1,
+                precondition=params.accelerate,
+            )
+            users, items, _ = solve(matrix, self.users, self.items, of_users)
+            self.items, self.users, objective = solve(matrix.T, items, users, of_items)
+            yield (objective + of_users @ self.users.square().sum(1)).item() / data.n_pairs
 
     def _penalties(self, matrix: Sparse) -> Tensor:
-        weight = matrix.degrees[:, None] + self.params.unobserved_weight * matrix.shape[1]
+        weight = matrix.degrees + self.params.unobserved_weight * matrix.shape[1]
         return self.params.l2 * weight**self.params.l2_exponent
 
     def factors(self) -> tuple[Tensor, Tensor]:
@@ -86,7 +90,7 @@ class IALS(Model[Settings]):
             rows = histories[part].matrix
             owned = map(self.items.__getitem__, rows.columns.split(rows.degrees.tolist()))
             systems = torch.stack([torch.addmm(everywhere, q.T, q) for q in owned])
-            systems.diagonal(0, 1, 2).add_(self._penalties(rows).clamp(min=1e-12))
+            systems.diagonal(0, 1, 2).add_(self._penalties(rows)[:, None].clamp(min=1e-12))
             roots = torch.linalg.cholesky(systems)
             users[part] = users[part, :, None].cholesky_solve(roots)[..., 0]
         return all_dots(users, self.items)

@@ -18,6 +18,7 @@ from benchbed.api import (
     while_scoring,
 )
 from benchbed_plugins import citations
+from benchbed_plugins.similarities.overlap import Overlap
 
 _DENSE = 0.01
 
@@ -48,12 +49,19 @@ class KNN(Model[Settings]):
     default_similarity = "cosine"
 
     def find_neighbors(self, data: TrainSet, rows: Sparse, hashes: Tensor) -> None:
-        if isinstance(self.similarity, InteractionSimilarity):
-            self.similarity.fit(self.weighted(rows, rows), self.params.shrink)
+        params, similarity = self.params, self.similarity
+        if isinstance(similarity, InteractionSimilarity):
+            weighted = self.weighted(rows, rows)
+            if type(self).weighted is KNN.weighted:
+                # The same object in every trial, so that they can share what is derived from it.
+                weighted = data.shared((rows, params.weighting), lambda: weighted)
+            similarity.fit(weighted, params.shrink)
         else:
-            self.similarity.fit(data, self.params.shrink, self.device)
-        score = getattr(self.similarity, "compact_score", self.similarity.score)
-        self.neighbors, self.weights = nearest(score, hashes, self.params.neighbors)
+            similarity.fit(data, params.shrink, self.device)
+        score = getattr(similarity, "compact_score", similarity.score)
+        if isinstance(similarity, Overlap):
+            score = similarity.shared_score(data)
+        self.neighbors, self.weights = nearest(score, hashes, params.neighbors)
 
     def weighted(self, rows: Sparse, fitted: Sparse) -> Sparse:
         """`rows` under the weighting, whose statistics are those of the `fitted` rows."""

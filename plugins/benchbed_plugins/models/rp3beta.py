@@ -8,6 +8,7 @@ from benchbed.api import (
     Params,
     Sparse,
     TrainSet,
+    filled_gram,
     nearest,
     power,
     search,
@@ -26,24 +27,22 @@ class Settings(Params):
 class RP3Beta(Model[Settings]):
     """A three-step random walk from the user, with popular items damped."""
 
-    revision = 1
+    revision = 2
     citation = citations.RP3BETA
 
     def fit(self, data: TrainSet) -> None:
         params, by_user = self.params, data.sparse(self.device)
         by_item, hashes = by_user.T, data.hashes(self.device)[1]
-        to_users = by_item.scaled(
-            power(by_item.degrees, -params.alpha), power(by_user.degrees, -params.alpha)
-        )
-        damping = power(by_item.degrees, -params.beta)
+        starts, damping = (power(by_item.degrees, -x) for x in (params.alpha, params.beta))
+        halfway = by_user.scaled(power(by_user.degrees, -params.alpha / 2))
+        whole = filled_gram(halfway)
 
         def steps(block: Tensor) -> Tensor | Sparse:
-            paths = to_users[block].compact_product(by_user)
+            paths = halfway.T[block].compact_product(halfway) if whole is None else whole[block]
             return paths.mul_(damping) if isinstance(paths, Tensor) else paths.scaled(None, damping)
 
         columns, values = nearest(steps, hashes, params.neighbors)
-        if params.normalize:
-            values /= values.sum(1, keepdim=True)
+        values *= power(values.sum(1), -1)[:, None] if params.normalize else starts[:, None]
         by_column = Sparse.from_lists(columns, values, data.n_items).T
         self.neighbors, self.weights = nearest(
             lambda rows: by_column[rows], hashes, params.neighbors

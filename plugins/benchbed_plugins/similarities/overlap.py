@@ -1,8 +1,10 @@
 """The base of the similarities that are zero for two rows with nothing in common."""
 
+from collections.abc import Callable
+
 from torch import Tensor
 
-from benchbed.api import InteractionSimilarity, Sparse
+from benchbed.api import InteractionSimilarity, Sparse, TrainSet, filled_gram
 
 
 class Overlap(InteractionSimilarity):
@@ -26,3 +28,12 @@ class Overlap(InteractionSimilarity):
         if isinstance(common, Tensor):
             return self.of_common(common, block[:, None], slice(None))
         return common.with_values(self.of_common(common.values, block[common.rows], common.columns))
+
+    def shared_score(self, data: TrainSet) -> Callable[[Tensor], Tensor | Sparse]:
+        """`compact_score`. On dense data, all fits on the same rows share their dot products."""
+        cls, rows = type(self), self.rows
+        if (cls.score, cls.compact_score) != (Overlap.score, Overlap.compact_score):
+            return self.compact_score
+        if (whole := data.shared(("overlaps", rows), lambda: filled_gram(rows.T))) is None:
+            return self.compact_score
+        return lambda block: self.of_common(whole[block], block[:, None], slice(None))

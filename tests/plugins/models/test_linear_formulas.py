@@ -2,11 +2,20 @@
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from sklearn.linear_model import ElasticNet
 
-from benchbed.api import Sparse, TrainSet, Unfit, hash_pairs, nonnegative_elastic_net, salt
+from benchbed.api import (
+    Sparse,
+    TrainSet,
+    Unfit,
+    hash_pairs,
+    nonnegative_elastic_net,
+    refit_factors,
+    salt,
+)
 from benchbed.errors import TooLarge
 from tests.builders import CPU, all_scores, fitted, random_corpus, train_set
 
@@ -172,8 +181,10 @@ def test_slims_solver_gives_the_same_weights_on_a_sparse_gram_matrix():
     assert_allclose(sparse.dense(), dense, atol=1e-6)
 
 
-def test_ials_solves_its_systems_and_reports_its_objective(data, r):
-    model = fitted("ials", data, dim=4, l2=0.02, unobserved_weight=0.2, cg_steps=6, epochs=5)
+@pytest.mark.parametrize("accelerate", [False, True])
+def test_ials_solves_its_systems_and_reports_its_objective(data, r, accelerate):
+    settings = {"dim": 4, "l2": 0.02, "unobserved_weight": 0.2, "accelerate": accelerate}
+    model = fitted("ials", data, cg_steps=6, epochs=150 if accelerate else 5, **settings)
     p, q = model.users.double().numpy(), model.items.double().numpy()
     of_users, of_items = 0.02 * (r.sum(1) + 0.2 * 40), 0.02 * (r.sum(0) + 0.2 * 60)
     for item, column in enumerate(r.T):
@@ -190,4 +201,26 @@ def test_ials_solves_its_systems_and_reports_its_objective(data, r):
         + of_items @ (q**2).sum(1)
     )
     assert model.losses[-1] == pytest.approx(objective / r.sum(), rel=1e-4)
-    assert model.losses == sorted(model.losses, reverse=True)
+    assert model.losses[:5] == sorted(model.losses[:5], reverse=True)
+
+
+@pytest.mark.parametrize("precondition", [False, True])
+def test_one_step_of_refit_factors_is_a_line_search_that_overshoots(data, r, precondition):
+    rng = np.random.default_rng(0)
+    p, penalties = rng.normal(size=(60, 3)), rng.uniform(1, 2, 60)
+    q = np.linalg.qr(rng.normal(size=(40, 3)))[0] * [1, 3, 9]
+    tensors = map(torch.tensor, (p, q, penalties))
+    own, other, objective = refit_factors(data.sparse(CPU), *tensors, 0.2, 1, 1.4, precondition)
+    for user, row in enumerate(r):
+        shared = 0.2 * q.T @ q + penalties[user] * np.eye(3)
+        system, guess = (
+            q.T * row @ q + shared,
+            np.diag(shared) + row.sum() * r.sum(0) @ q**2 / r.sum(),
+        )
+        residual = row @ q - system @ p[user]
+        direction = residual / guess if precondition else residual
+        p[user] += 1.4 * direction * (direction @ residual) / (direction @ system @ direction)
+    s = p @ q.T
+    assert_allclose(own @ other.T, s, atol=1e-8)
+    expected = (r * (s - 1) ** 2).sum() + 0.2 * (s**2).sum() + penalties @ (p**2).sum(1)
+    assert objective.item() == pytest.approx(expected)

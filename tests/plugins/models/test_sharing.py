@@ -16,11 +16,13 @@ from tests.builders import CPU, all_scores, fitted, random_corpus, train_set
         ("puresvd", [{"dim": 40}, {"dim": 7}, {"dim": 9, "seed": 1}], {"dim": 9}),
         ("gfcf", [{"dim": 40}, {"dim": 7}, {"dim": 9, "seed": 1}], {"dim": 9}),
         ("chebycf", [{"order": 4}, {"phi": 7, "beta": 0}], {"phi": 2}),
+        ("itemknn", [{"weighting": "bm25"}, {"weighting": "none"}], {"weighting": "tfidf"}),
+        ("userknn", [{"shrink": 1}, {"neighbors": 3}], {"shrink": 9, "neighbors": 8}),
         ("dan", [{"beta": 0}, {"beta": 0.5}], {"beta": 0, "l2": 3}),
     ],
 )
 def test_a_fit_scores_the_same_whatever_ran_before(name, earlier, settings):
-    data = train_set(random_corpus(150, 120, 0.1))
+    data = train_set(random_corpus(150, 120, 0.25))
     alone = all_scores(fitted(name, replace(data, _shared={}), **settings), data)
     for other in earlier:
         fitted(name, data, **other)
