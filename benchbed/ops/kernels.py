@@ -518,6 +518,8 @@ def _rank_by_counting(scores: Array, ties: Array, cols: Array, out: Array) -> No
 def top_k(
     threads: int,
     scores: Array,
+    starts: Array,
+    width: int,
     row_keys: Array,
     col_keys: Array,
     floor: float,
@@ -525,23 +527,27 @@ def top_k(
     excluded: Array,
     out: Array,
 ) -> None:
-    """With an empty `indptr`, nothing is excluded."""
+    """Rows of at most `width` scores lie end to end, and `col_keys` is a row's or every score's.
+
+    With an empty `indptr`, nothing is excluded.
+    """
     k, lowest = out.shape[1], np.finfo(scores.dtype).min
     for thread in prange(threads):
         best, ties, cols = np.empty(k, scores.dtype), np.empty(k, np.int64), np.empty(k, np.int64)
-        maxima = np.empty(min((k // 8 + 1) * 32, scores.shape[1]), scores.dtype)
-        width = scores.shape[1]
+        groups = np.empty((k // 8 + 1) * 32, scores.dtype)
         masked, values = np.empty(width, scores.dtype), np.empty(width, scores.dtype)
         places, keys = np.empty(width, np.int64), np.empty(width, np.int64)
         for row in range(np.int64(thread), len(out), threads):
-            line = scores[row]
+            line = scores[starts[row] : starts[row + 1]]
+            of_line = col_keys[starts[row] if len(col_keys) == len(scores) else 0 :]
+            maxima = groups[: len(line)]
             if len(indptr):
                 for col in range(len(line)):
                     masked[col] = lowest if line[col] < lowest else line[col]
                 for p in range(indptr[row], indptr[row + 1]):
                     masked[excluded[p]] = -np.inf
                 line = masked
-            bound = _lower_bound(line, k, maxima)
+            bound = _lower_bound(line, k, maxima) if len(line) else lowest
             # Only the groups whose maximum reaches the bound can hold one of the best.
             found = 0
             for group in range(len(maxima)):
@@ -550,7 +556,7 @@ def top_k(
                     values[uint64(found)], places[uint64(found)] = value, col
                     found += (value >= bound) & (value > floor)
             for c in range(found):
-                keys[c] = _mix(row_keys[row] + col_keys[uint64(places[c])])
+                keys[c] = _mix(row_keys[row] + of_line[uint64(places[c])])
             if found <= min(4 * k + 64, _MOST_COUNTED):
                 _rank_by_counting(values[:found], keys[:found], places, out[row])
                 continue

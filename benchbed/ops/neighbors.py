@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from benchbed.base.hashing import hash_pairs, mix, salt
 from benchbed.errors import PluginError
@@ -37,11 +38,8 @@ def top_k(
     if not k or not scores.numel():
         return row_keys.new_full((len(scores), k), -1)
     if devices.has_kernels(scores):
-        out = row_keys.new_empty(len(scores), k)
-        nothing = row_keys.new_empty(0, dtype=torch.int32)
-        mask = (nothing,) * 2 if excluded is None else (excluded.pattern.indptr, excluded.columns)
-        devices.launch("top_k", scores, row_keys, column_hashes, float(floor), *mask, out)
-        return out
+        starts = torch.arange(len(scores) + 1) * scores.shape[1]
+        return _top_in_rows(scores.flatten(), starts, k, row_keys, column_hashes, floor, excluded)
     if excluded is not None:
         scores = scores.clamp(min=torch.finfo(scores.dtype).min).contiguous()
         scores[excluded.rows, excluded.columns] = -math.inf
@@ -51,7 +49,24 @@ def top_k(
     by_score = scores[tied].gather(1, by_hash).argsort(descending=True, stable=True)
     columns[tied] = by_hash.gather(1, by_score[:, : columns.shape[1]])
     columns = columns.masked_fill(values <= floor, -1)[:, :k]
-    return torch.nn.functional.pad(columns, (0, k - columns.shape[1]), value=-1)
+    return pad(columns, (0, k - columns.shape[1]), value=-1)
+
+
+def _top_in_rows(
+    scores: Tensor,
+    starts: Tensor,
+    k: int,
+    row_keys: Tensor,
+    hashes: Tensor,
+    floor: float,
+    excluded: Sparse | None = None,
+) -> Tensor:
+    """By the kernel, the places of the best in rows that lie end to end."""
+    out, nothing = row_keys.new_empty(len(row_keys), k), row_keys.new_empty(0, dtype=torch.int32)
+    mask = (nothing,) * 2 if excluded is None else (excluded.pattern.indptr, excluded.columns)
+    rows = scores, starts, int(starts.diff().max())
+    devices.launch("top_k", *rows, row_keys, hashes, float(floor), *mask, out)
+    return out
 
 
 def nearest(
@@ -91,6 +106,15 @@ def _best_cells(scores: Any, part: slice, hashes: Tensor, k: int) -> tuple[Tenso
 def _best_entries(scores: Any, part: slice, hashes: Tensor, k: int) -> tuple[Tensor, Tensor]:
     rows, columns = scores.rows.long(), scores.columns.long()
     ranked = scores.values.detach().float() * (rows + part.start != columns)
+    if devices.has_kernels(ranked) and len(ranked):
+        starts, keys = scores.pattern.indptr.long(), mix(hashes[part] ^ _TIES)
+        longest = min(k, int(scores.degrees.max()))
+        places = _top_in_rows(ranked, starts, longest, keys, hashes[columns], floor=0)
+        chosen = torch.where(places >= 0, places + starts[:-1, None], -1)
+        return (
+            pad(pad(columns, (0, 1), value=-1)[chosen], (0, k - longest), value=-1),
+            pad(pad(scores.values, (0, 1))[chosen], (0, k - longest)),
+        )
     order = hash_pairs(hashes[part][rows], hashes[columns], _TIES).argsort(descending=True)
     for key in (-ranked, rows):
         order = order[key[order].argsort(stable=True)]

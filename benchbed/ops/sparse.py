@@ -16,10 +16,9 @@ from benchbed.ops.pairs import pair_dots
 from benchbed.ops.pattern import Pattern
 
 _LONG_ROW = 64
-_PLACES = (1 << 31) - 1
 _STRIP_WIDTH = 64
-# Sorting an entry costs about as much as passing over this many cells of a dense block.
-CELLS_PER_ENTRY = 100
+# An entry of a sparse result costs about as much as passing over this many cells of a dense block.
+CELLS_PER_ENTRY = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +51,18 @@ class Sparse:
         """From rows × k lists of columns and values. Column -1 is padding, and repeats add up."""
         if columns.shape != values.shape:
             raise ValueError(f"columns of {tuple(columns.shape)} need values of the same shape")
-        columns, order = _sorted_rows(columns)
-        if (columns[:, :1] < -1).any() or (columns[:, -1:] >= width).any():
+        if columns.numel() and (columns.min() < -1 or columns.max() >= width):
             raise IndexError(f"columns must lie from -1 to {width - 1}")
-        values, present, shape = values.gather(1, order), columns >= 0, (len(columns), width)
-        if ((columns[:, 1:] == columns[:, :-1]) & present[:, 1:]).any():
-            return _from_entries(present.nonzero()[:, 0], columns[present], values[present], shape)
-        return cls(Pattern(_starts(present.sum(1)), columns[present].int(), shape), values[present])
+        present, shape = columns >= 0, (len(columns), width)
+        places = present.flatten().nonzero()[:, 0]
+        columns, values = (side.flatten().index_select(0, places) for side in (columns, values))
+        listed = Pattern(_starts(present.sum(1)), columns.int(), shape)
+        # Transposing sorts, in linear time.
+        flipped, there = listed.transposed
+        pattern, back = flipped.transposed
+        if ((pattern.indices.diff() == 0) & (pattern.rows.diff() == 0)).any():
+            return _from_entries(listed.rows, columns, values, shape)
+        return cls(pattern, values.index_select(0, there.index_select(0, back)))
 
     @classmethod
     def from_arrays(cls, starts: Tensor, columns: Tensor, values: Tensor, width: int) -> Sparse:
@@ -171,9 +175,21 @@ class Sparse:
         fits = self.shape[1] == other.shape[0]
         if not fits or other.degrees.index_select(0, self.columns).sum() * CELLS_PER_ENTRY >= cells:
             return self @ other
+        if devices.has_kernels(self.values) and not devices.needs_gradient(
+            self.values, other.values
+        ):
+            # Transposing twice sorts the rows.
+            product = (self._scipy() @ other._scipy()).tocsc().tocsr()
+            starts, columns = (torch.from_numpy(a).int() for a in (product.indptr, product.indices))
+            return Sparse.from_arrays(
+                starts, columns, torch.from_numpy(product.data), other.shape[1]
+            )
         own, others = _terms(self, other, slice(0, len(self.values)))
         values, shape = self.values[own] * other.values[others], (self.shape[0], other.shape[1])
         return _from_entries(self.rows[own], other.columns[others], values, shape)
+
+    def _scipy(self) -> csr_array:
+        return csr_array(tuple(a.detach().numpy() for a in self.arrays()[::-1]), shape=self.shape)
 
     def _edition(self) -> int | None:
         """How often the values have changed in place, or None if no copy of them may be kept."""
@@ -190,15 +206,6 @@ class Sparse:
             if edition is not None:
                 vars(self)[how] = kept
         return kept[1]
-
-
-def _sorted_rows(columns: Tensor) -> tuple[Tensor, Tensor]:
-    """`columns.sort(1)`. NumPy sorts columns and places, packed together, five times as fast."""
-    if not devices.has_kernels(columns):
-        return columns.sort(1)
-    packed = columns.long().clamp(-2, _PLACES).bitwise_left_shift_(31)
-    packed.add_(torch.arange(columns.shape[1])).numpy().sort(1)
-    return packed >> 31, packed & _PLACES
 
 
 def _starts(degrees: Tensor) -> Tensor:
