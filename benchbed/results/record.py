@@ -1,6 +1,6 @@
 """The record of one run: the stored format that every board is derived from."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,6 +8,8 @@ from benchbed.base.settings import Frozen
 from benchbed.registry import Origin
 
 FORMAT = 1
+
+type Edge = Literal["low", "high"]
 
 
 class DataSummary(Frozen):
@@ -63,6 +65,8 @@ class Search(Frozen):
     """The range of each setting that was searched, in words. Null where not recorded."""
     exhaustive: bool = False
     """Whether every point of that space was tried."""
+    edges: dict[str, Edge] = {}
+    """The winner's settings that lie at an end of their range, though they could go past it."""
 
     def is_same(self, other: Search | None) -> bool:
         """The study decides the space, which older records lack."""

@@ -12,6 +12,7 @@ from benchbed.base.terminal import counted
 from benchbed.errors import UserError
 from benchbed.results.board import Board, merit, release
 from benchbed.results.convergence import STILL_GAINING
+from benchbed.results.record import Record
 from benchbed.results.rows import Row
 from benchbed.results.significance import LEVEL, user_scores
 
@@ -172,6 +173,17 @@ def convergence_notes(names: Sequence[str]) -> list[str]:
     return [note] if names else []
 
 
+def edge_notes(named: Sequence[tuple[str, Record]]) -> list[str]:
+    """Names the winners' settings that a wider range might have bettered, if there are any."""
+    found: dict[str, dict[str, None]] = {}
+    for name, record in named:
+        for key, edge in record.search.edges.items() if record.search else ():
+            found.setdefault(name, {})[f"{key}={spell(record.settings[key])} ({edge})"] = None
+    listed = "; ".join(f"{name} with {', '.join(edges)}" for name, edges in found.items())
+    note = f"On the edge of its range: {listed}. Try values beyond it with run --tuned --sweep."
+    return [note] if found else []
+
+
 def spelt(settings: Mapping[str, Any]) -> str:
     return " ".join(f"{key}={spell(value)}" for key, value in sorted(settings.items())) or "none"
 
@@ -237,6 +249,7 @@ def _notes(board: Board, marks: set[str]) -> list[str]:
         notes.append("A row that lacks folds comes last. Run or tune it again to complete it.")
     if any(row.converged is False for row in rows):
         notes.append(f"Not converged: {STILL_GAINING}. Run or tune it again with more epochs.")
+    notes += edge_notes([(row.name, record) for row in rows for record in row.records])
     if any(row.first.tuned_start for row in rows):
         notes.append("From tuned: runs that started from a search's winner, whose trials count.")
     if shared := {key: rows[0].pins[key] for key in rows[0].captioned}:

@@ -12,6 +12,7 @@ from benchbed.base.terminal import counted, plain, say, stderr
 from benchbed.experiment.progress import result_line
 from benchbed.experiment.run import Run
 from benchbed.results.board import Board
+from benchbed.results.table import edge_notes
 from benchbed.search.schedule import Deadline
 from benchbed.search.space import Space
 from benchbed.search.tuner import Tuner
@@ -115,6 +116,8 @@ def show_winners(tuners: Sequence[Tuner]) -> None:
     for tuner in tuners:
         for _, record in sorted(tuner.records.items()):
             say(result_line(str(tuner.study.run), record, tuner.seeds))
+        for note in edge_notes([(str(tuner.study.run), r) for r in tuner.records.values()]):
+            say(note, "yellow")
 
 
 def show_lost_rows(tuners: Sequence[Tuner], boards: Sequence[Board]) -> None:

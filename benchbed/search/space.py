@@ -1,54 +1,17 @@
-"""The recipes that a study may try, as Optuna's distributions."""
+"""The recipes that a study may try."""
 
-import json
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any, get_args
-
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
-from pydantic_core import to_jsonable_python
+from contextlib import suppress
 
 from benchbed.base.guard import blame
 from benchbed.base.settings import Params, Range
-from benchbed.errors import PluginError
+from benchbed.errors import BenchbedError, PluginError
 from benchbed.experiment.recipe import Recipe
 from benchbed.experiment.run import Run
 from benchbed.experiment.settings import in_scope, scoped, settings_type
-
-type Point = dict[str, Any]
-"""One value for each axis, as Optuna stores it: a choice that is a list or a dict is JSON text."""
-
-
-@dataclass(frozen=True)
-class Axis:
-    """One searched setting."""
-
-    range: Range
-    distribution: BaseDistribution
-
-    @property
-    def size(self) -> float:
-        match self.distribution:
-            case CategoricalDistribution(choices=choices):
-                return len(choices)
-            case IntDistribution(low=low, high=high):
-                return high - low + 1
-        return 1 if self.distribution.single() else math.inf
-
-    def holds(self, stored: Any) -> bool:
-        if isinstance(self.distribution, CategoricalDistribution):
-            return stored in self.distribution.choices
-        return isinstance(stored, int | float) and stored in self.range
-
-    def value(self, stored: Any) -> Any:
-        """The setting's value for what Optuna stores."""
-        return next((c for c in self.range.choices if _as_stored(c) == stored), stored)
+from benchbed.results.record import Edge
+from benchbed.search.axis import Axis, Point, as_stored
 
 
 class Space:
@@ -58,11 +21,11 @@ class Space:
         self._recipe, self._data = run.recipe, run.benchmark.split.valid.fitted
         self.axes = self._axes()
         self.distributions = {key: axis.distribution for key, axis in self.axes.items()}
-        stored = {key: _as_stored(value) for key, value in run.recipe.settings.items()}
-        self.defaults: Point = {
-            key: stored[key] for key, axis in self.axes.items() if axis.holds(stored[key])
+        self.start: Point = {key: as_stored(run.recipe.settings[key]) for key in self.axes}
+        self.defaults = {
+            k: stored for k, stored in self.start.items() if self.axes[k].holds(stored)
         }
-        """It lacks the defaults that follow the data out of their range."""
+        """The first trial. It lacks the defaults that follow the data out of their range."""
 
     def budget(self, trials: int) -> int:
         """`trials`, unless there are fewer distinct settings to try."""
@@ -72,6 +35,16 @@ class Space:
     def recipe(self, point: Point) -> Recipe:
         settings = {key: self.axes[key].value(stored) for key, stored in point.items()}
         return self._recipe.settle(self._data, settings)
+
+    def edges(self, point: Point) -> dict[str, Edge]:
+        """The settings at an end of their range, unless the model takes no value beyond it."""
+        edges: dict[str, Edge] = {}
+        for key, stored in point.items():
+            if (beyond := self.axes[key].beyond(stored)) is not None:
+                with suppress(BenchbedError):
+                    self.recipe(point | {key: beyond})
+                    edges[key] = "low" if beyond < stored else "high"
+        return edges
 
     def _axes(self) -> dict[str, Axis]:
         model, similarity, pins = self._recipe.model, self._recipe.similarity, self._recipe.pins
@@ -90,11 +63,6 @@ class Space:
         return axes
 
 
-def _as_stored(value: Any) -> Any:
-    plain = to_jsonable_python(value)
-    return json.dumps(plain) if isinstance(plain, list | dict) else plain
-
-
 def _make_axes(
     owner: str, settings: type[Params], ranges: Mapping[str, Range], pinned: Collection[str]
 ) -> dict[str, Axis]:
@@ -104,15 +72,5 @@ def _make_axes(
     axes = {}
     for name in sorted(ranges.keys() - set(pinned)):
         with blame(owner, f"the range of {name}"):
-            annotation = settings.model_fields[name].annotation
-            axes[name] = Axis(ranges[name], _distribution(ranges[name], annotation))
+            axes[name] = Axis(ranges[name], settings.model_fields[name].annotation)
     return axes
-
-
-def _distribution(span: Range, annotation: Any) -> BaseDistribution:
-    if span.low is None or span.high is None:
-        return CategoricalDistribution(list(dict.fromkeys(map(_as_stored, span.choices))))
-    types = (annotation, *get_args(annotation))
-    if int in types and float not in types:
-        return IntDistribution(math.ceil(span.low), math.floor(span.high), span.log)
-    return FloatDistribution(span.low, span.high, span.log)

@@ -13,7 +13,8 @@ from benchbed.experiment.run import Run
 from benchbed.results.record import Search
 from benchbed.search.identity import find_journal, study_identity
 from benchbed.search.journal import Journal, sole_writer
-from benchbed.search.sampler import Curve, Sampler, median_curve
+from benchbed.search.pruning import Bar
+from benchbed.search.sampler import Sampler
 from benchbed.search.space import Space
 from benchbed.search.tasks import Failed, Scored
 
@@ -44,7 +45,7 @@ class Study:
         self._id = self._storage.get_study_id_from_name(name)
         if "identity" not in self._study.user_attrs:
             self._study.set_user_attr("identity", self._identity)
-        self._sampler = Sampler(self.space.distributions)
+        self._sampler = Sampler(space.axes, space.start)
         for trial in self.finished:
             self._sampler.tell(trial)
         self._killed = [trial.number for trial in self._trials(TrialState.RUNNING)]
@@ -60,7 +61,7 @@ class Study:
         return max(complete, key=lambda trial: trial.values[0], default=None)
 
     def summary(self) -> Search:
-        finished = self.finished
+        finished, best = self.finished, self.best
         scores = [t.value if t.state == TrialState.COMPLETE else None for t in finished]
         return Search(
             study=self.path.stem,
@@ -69,23 +70,19 @@ class Study:
             pins=self._identity["pins"],
             space={key: str(axis.range) for key, axis in self.space.axes.items()},
             exhaustive=self.space.budget(len(finished) + 1) <= len(finished),
+            edges=self.space.edges(best.params) if best and len(finished) > 1 else {},
         )
 
-    def medians(self) -> Curve:
-        complete, pruned = (
-            [trial.intermediate_values for trial in self._trials(state)]
-            for state in (TrialState.COMPLETE, TrialState.PRUNED)
-        )
-        return median_curve(complete, pruned)
+    def bar(self, trial: FrozenTrial) -> Bar:
+        """What prunes the trial. Nothing prunes the defaults."""
+        return self._sampler.bar(trial) if trial.number else Bar()
 
     def ask(self) -> FrozenTrial:
         """The next trial: one that a kill cut short, or else the defaults, or else a new point."""
         trials = self._trials(*TrialState)
         if self._killed:
             return trials[self._killed.pop(0)]
-        point = self.space.defaults
-        if trials:
-            point = self._sampler.ask(len(trials), [trial.params for trial in trials])
+        point = self._sampler.ask(trials) if trials else self.space.defaults
         distributions = {key: self.space.distributions[key] for key in point}
         trial = create_trial(state=TrialState.RUNNING, params=point, distributions=distributions)
         trial_id = self._storage.create_new_trial(self._id, trial)

@@ -23,7 +23,7 @@ from benchbed.experiment.loop import (
 from benchbed.experiment.run import Run
 from benchbed.experiment.watching import watching
 from benchbed.results.record import Search
-from benchbed.search.sampler import Curve, falls_behind
+from benchbed.search.pruning import Bar, Curve
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Task(ABC):
 class Trial(Task):
     """Fit one recipe and score it on validation."""
 
-    medians: Curve
+    bar: Bar
     number: int = 0
 
     def _do(self, run: Run, on_epoch: OnEpoch | None) -> Scored:
@@ -108,7 +108,7 @@ class Trial(Task):
         def prune(epoch: Epoch) -> None:
             if epoch.score is not None:
                 curve[epoch.number] = epoch.score
-                if epoch.number < epoch.last and falls_behind(curve, self.medians):
+                if epoch.number < epoch.last and self.bar.stops(curve):
                     raise _Pruned
 
         try:

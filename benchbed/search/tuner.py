@@ -14,6 +14,7 @@ from benchbed.experiment.run import Run
 from benchbed.results.record import Record
 from benchbed.results.rows import is_superseded
 from benchbed.results.store import save_record
+from benchbed.search.pruning import Bar
 from benchbed.search.study import Study
 from benchbed.search.tasks import Failed, Interrupted, Reply, Scored, Task, Trial, WinnerTest
 
@@ -71,8 +72,7 @@ class Tuner:
         except BenchbedError as error:
             self._finish_trial(trial.number, Failed(str(error).removesuffix(DEBUG_HINT)))
             return None
-        medians = self.study.medians() if trial.number and not control else {}
-        task = Trial(self._run(recipe), medians, trial.number)
+        task = Trial(self._run(recipe), Bar() if control else self.study.bar(trial), trial.number)
         self._running[task] = _CONTROL if control else trial.number
         return task
 

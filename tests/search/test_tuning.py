@@ -78,6 +78,15 @@ def test_a_small_space_is_tried_once_and_keeps_its_types(lab):
     assert (record.params["depth"], record.params["sizes"]) == (2, [8, 4])
 
 
+def test_a_winner_on_an_edge_is_pointed_out_unless_nothing_lies_beyond(lab, capsys):
+    cramped, limited = lab.tune("Cramped,Limited", trials=10)
+    assert min(cramped.params["x"], limited.params["x"]) > 0.48
+    assert (cramped.search.edges, limited.search.edges) == ({"x": "high"}, {})
+    edge = f"with x={cramped.params['x']:g} (high). Try values beyond it"
+    assert f"Cramped on tiny, full {edge}" in capsys.readouterr().err
+    assert f"its range: Cramped {edge}" in (lab.out / "tiny-full.md").read_text()
+
+
 def test_a_pinned_setting_is_not_searched(lab):
     (record,) = lab.tune("Bowl", settings={"x": 5.0})
     assert (record.params["x"], record.search.trials) == (5.0, 1)

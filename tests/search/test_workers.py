@@ -21,6 +21,7 @@ from benchbed.experiment.plan import make_plan
 from benchbed.results.rows import choose_rows
 from benchbed.results.store import load_records
 from benchbed.search import executors, worker
+from benchbed.search.pruning import Bar
 from benchbed.search.tasks import Scored, Trial
 from benchbed.search.worker import Packer
 
@@ -120,7 +121,7 @@ def test_workers_are_spread_over_the_gpus_that_work(monkeypatch, device, expecte
 
 def first_trial(lab, model):
     (run,) = make_plan("tune", model, lab.data).runs
-    return Trial(replace(run, benchmark=run.benchmark.without_test), {})
+    return Trial(replace(run, benchmark=run.benchmark.without_test), Bar())
 
 
 def test_a_worker_is_sent_no_test_data_with_a_trial(lab):

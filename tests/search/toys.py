@@ -139,6 +139,22 @@ class Outlier(Bowl):
         return {"x": 3.0}
 
 
+class EdgeSettings(Settings):
+    x: float = search(0.3, low=0.1, high=0.5)
+
+
+class Cramped(Bowl, Model[EdgeSettings]):
+    """Its best x lies above its range."""
+
+
+class LimitedSettings(Settings):
+    x: float = search(0.3, low=0.1, high=0.5, le=0.5)
+
+
+class Limited(Bowl, Model[LimitedSettings]):
+    pass
+
+
 class Weight(Params):
     weight: float = search(0.0, low=0.0, high=1.0)
 
