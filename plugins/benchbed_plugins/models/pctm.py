@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from benchbed.api import Histories, Model, Params, Sparse, TrainSet, search
+from benchbed.api import Histories, Model, Params, Sparse, TrainSet, blocks, search, while_scoring
 
 HEAD, HEAD_WEIGHT = 7, 0.8
+_FULL_SHARE, _MOST_DENSE_CELLS = 0.25, 1 << 26
 _LONG_HISTORY = 50
 
 
@@ -48,8 +49,29 @@ class PCTM(Model[Settings]):
         self.prior = params.popularity * degrees.log1p()
 
     def score_histories(self, histories: Histories) -> Tensor:
-        evidence = Sparse.from_arrays(self.starts, self.followers, self.evidence, len(self.prior))
-        return (self.weights(histories) @ evidence).add_(self.prior)
+        (evidence, dense, places), weights = self._by_fullness(), self.weights(histories)
+        place = places[weights.columns]
+        scores = _entries(weights, place < 0, weights.columns, len(places)) @ evidence
+        if len(dense):
+            scores += _entries(weights, place >= 0, place, len(dense)) @ dense
+        return scores.add_(self.prior)
+
+    @while_scoring
+    def _by_fullness(self) -> tuple[Sparse, Tensor, Tensor]:
+        """The evidence, a dense copy of its fullest rows, and each row's place in that or -1.
+
+        Those rows are popular items', so they are most of the work, which is faster when dense.
+        """
+        size = len(self.prior)
+        evidence = Sparse.from_arrays(self.starts, self.followers, self.evidence, size)
+        rows = evidence.degrees.argsort(descending=True, stable=True)[: _MOST_DENSE_CELLS // size]
+        rows = rows[evidence.degrees[rows] > _FULL_SHARE * size].sort().values
+        dense = self.evidence.new_empty(len(rows), size)
+        for block in blocks(len(rows), size, self.device):
+            dense[block] = evidence[rows[block]].dense()
+        places = self.followers.new_full((size,), -1)
+        places[rows] = torch.arange(len(rows), dtype=places.dtype, device=self.device)
+        return evidence, dense, places
 
     def weights(self, histories: Histories) -> Sparse:
         """w: the newest items share a decaying weight, and the older ones share the rest evenly."""
@@ -59,3 +81,10 @@ class PCTM(Model[Settings]):
         head = decayed.scaled(torch.where(older > 0, HEAD_WEIGHT, 1) / decayed.row_sums())
         tail = (1 - HEAD_WEIGHT) / older[rows.rows]
         return rows.with_values(torch.where(ages < HEAD, head.values, tail))
+
+
+def _entries(matrix: Sparse, kept: Tensor, columns: Tensor, width: int) -> Sparse:
+    """The `kept` entries, each in its new column."""
+    starts, _, values = matrix.arrays()
+    before = torch.nn.functional.pad(kept.cumsum(0), (1, 0)).int()
+    return Sparse.from_arrays(before[starts], columns[kept], values[kept], width)

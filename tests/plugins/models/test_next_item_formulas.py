@@ -6,6 +6,7 @@ import torch
 
 from benchbed.api import Histories
 from benchbed.ops import transitions
+from benchbed_plugins.models import pctm
 from tests.builders import CPU, all_scores, fitted, random_corpus, train_set
 
 DATA = train_set(random_corpus(25, 30, 0.3))
@@ -41,8 +42,10 @@ def test_markov(both_forms):
     )
 
 
+@pytest.mark.parametrize("dense_rows", [0, 3, DATA.n_items])
 @pytest.mark.parametrize(("window", "power", "decay"), [(1, 0, 0.6), (4, 0.5, 0.9), (30, 1.5, 0.3)])
-def test_pctm(both_forms, window, power, decay):
+def test_pctm(both_forms, window, power, decay, dense_rows, monkeypatch):
+    monkeypatch.setattr(pctm, "_MOST_DENSE_CELLS", dense_rows * DATA.n_items)
     counts = sum(distance**-power * followers(distance) for distance in range(1, window + 1))
 
     def formula(items):
