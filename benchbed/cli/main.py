@@ -1,15 +1,18 @@
 """The `benchbed` command. Its files import torch and the like only inside their functions."""
 
+import gc
 import io
 import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from types import SimpleNamespace
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+import benchbed
 from benchbed.base.files import NO_ROOM
 from benchbed.base.terminal import say
 from benchbed.cli import boards, data, experiments, external, plugins
@@ -40,9 +43,27 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Look at data, and recommend": [data.data, data.fit, data.recommend],
     "Work with plugins": [plugins.list_, plugins.show, plugins.check, plugins.new_plugin],
 }
+
+
+def _with_libraries_frozen(name: str, command: Callable[..., None]) -> Callable[..., None]:
+    """Looking for garbage among torch's objects, and again on leaving, takes half a second."""
+
+    @wraps(command)
+    def invoke(**options: Any) -> None:
+        if "torch" not in sys.modules:
+            gc.disable()
+            getattr(benchbed, name, None)
+            gc.freeze()
+            gc.enable()
+        command(**options)
+
+    return invoke
+
+
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(command.__name__.strip("_").replace("_", "-"), rich_help_panel=panel)(command)
+        name = command.__name__.strip("_").replace("_", "-")
+        app.command(name, rich_help_panel=panel)(_with_libraries_frozen(name, command))
 
 
 @app.callback()
