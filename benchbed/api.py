@@ -10,6 +10,7 @@ lazy from benchbed.base.settings import setting as setting
 lazy from benchbed.data.catalogue import Attributes as Attributes
 lazy from benchbed.data.catalogue import Catalogue as Catalogue
 lazy from benchbed.data.catalogue import age_bands as age_bands
+lazy from benchbed.data.communities import communities as communities
 lazy from benchbed.data.corpus import TEST as TEST
 lazy from benchbed.data.corpus import TRAIN as TRAIN
 lazy from benchbed.data.corpus import VALID as VALID
@@ -45,7 +46,9 @@ lazy from benchbed.kinds.metric import Metric as Metric
 lazy from benchbed.kinds.model import Model as Model
 lazy from benchbed.kinds.model import while_scoring as while_scoring
 lazy from benchbed.kinds.pairwise import PairwiseModel as PairwiseModel
-lazy from benchbed.kinds.pairwise import PairwiseParams as PairwiseParams
+lazy from benchbed.kinds.pairwise_settings import PairwiseParams as PairwiseParams
+lazy from benchbed.kinds.pairwise_settings import small_batch as small_batch
+lazy from benchbed.kinds.pairwise_settings import small_batch_rate as small_batch_rate
 lazy from benchbed.kinds.pointwise import PointwiseModel as PointwiseModel
 lazy from benchbed.kinds.pointwise import PointwiseParams as PointwiseParams
 lazy from benchbed.kinds.protocol import Evaluation as Evaluation
@@ -64,6 +67,9 @@ lazy from benchbed.kinds.sizing import scaled_penalty as scaled_penalty
 lazy from benchbed.ops.attention import Transformer as Transformer
 lazy from benchbed.ops.device import blocks as blocks
 lazy from benchbed.ops.device import require_memory as require_memory
+lazy from benchbed.ops.groups import in_groups as in_groups
+lazy from benchbed.ops.groups import info_nce as info_nce
+lazy from benchbed.ops.groups import uniformity as uniformity
 lazy from benchbed.ops.layers import MLP as MLP
 lazy from benchbed.ops.layers import concat_scores as concat_scores
 lazy from benchbed.ops.layers import dense as dense

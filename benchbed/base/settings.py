@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
 
 from benchbed.base.guard import blame
 from benchbed.errors import UserError, unknown_name
@@ -44,6 +45,8 @@ class Rules:
     """Tells from the model's settings whether it has an effect. If not, it is not searched."""
     implies: Callable[[Any], Mapping[str, Any]] | None = None
     """Gives the other settings that a user fixes by choosing this value."""
+    brings: Callable[[Any, Any], Mapping[str, FieldInfo]] | None = None
+    """For a value and some training data, gives other settings' own defaults and ranges."""
     for_similarity: Callable[[Any], bool] | None = None
     """Tells whether a class of similarity can take any value but the default."""
 
@@ -104,20 +107,14 @@ class Params(BaseModel):
     @classmethod
     def space(cls) -> dict[str, Range]:
         """The range of each searched setting."""
-        return cls._notes(Range)
+        return _notes(cls.model_fields, Range)
 
     @classmethod
     def rules(cls, kind: str) -> dict[str, Any]:
         """The settings that have this field of `Rules`, each with its function."""
-        found = {name: getattr(rules, kind) for name, rules in cls._notes(Rules).items()}
+        declared = _notes(cls.model_fields, Rules)
+        found = {name: getattr(rules, kind) for name, rules in declared.items()}
         return {name: rule for name, rule in found.items() if rule}
-
-    @classmethod
-    def _notes(cls, kind: type) -> dict[str, Any]:
-        notes = (
-            (name, note) for name, field in cls.model_fields.items() for note in field.metadata
-        )
-        return {name: note for name, note in notes if isinstance(note, kind)}
 
     @classmethod
     def following(cls, data: Any) -> dict[str, Any]:
@@ -131,6 +128,14 @@ class Params(BaseModel):
             rule(chosen[name]) for name, rule in cls.rules("implies").items() if name in chosen
         )
         return {name: value for part in parts for name, value in part.items()}
+
+    @classmethod
+    def brought(cls, values: Mapping[str, Any], data: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The defaults and the ranges that go with these values, on this training data."""
+        rules = cls.rules("brings").items()
+        parts = [rule(values[name], data) for name, rule in rules if name in values]
+        fields = {name: field for part in parts for name, field in part.items()}
+        return {name: field.default for name, field in fields.items()}, _notes(fields, Range)
 
     @classmethod
     def ruled_out(cls, similarity: Any) -> set[str]:
@@ -179,6 +184,11 @@ class Params(BaseModel):
                 except ValidationError as error:
                     reasons.append(error.errors()[0]["msg"].removeprefix("Value error, "))
         raise UserError(f"Bad value {value!r} for {owner} setting {name!r}: {reasons[0]}.")
+
+
+def _notes(fields: Mapping[str, FieldInfo], kind: type) -> dict[str, Any]:
+    notes = ((name, note) for name, field in fields.items() for note in field.metadata)
+    return {name: note for name, note in notes if isinstance(note, kind)}
 
 
 def _readings(value: Any) -> Iterator[Any]:

@@ -109,8 +109,9 @@ class Recipe:
         chosen = {**self.pins, **(settings or {})}
         own = in_scope("", chosen)
         with blame(model.name, "defaults"):
-            values = self._defaults(data.unread()) | in_scope("", self.start)
-            values |= settings_type(model).implied(own) | own
+            asked = dict(model.cls.presets.get(self.preset, {})) | in_scope("", self.start)
+            asked |= settings_type(model).implied(own) | own
+            values = self._defaults(data.unread(), asked) | asked
         params = settings_type(model).parse(values, model.name)
         settled = params.model_dump(mode="json")
         if similarity:
@@ -133,12 +134,12 @@ class Recipe:
             made: Model[Any] = model.cls(params, device, seed, similarity)
         return made
 
-    def _defaults(self, data: TrainSet) -> dict[str, Any]:
+    def _defaults(self, data: TrainSet, asked: Settings) -> dict[str, Any]:
         cls = self.model.cls
         values = settings_type(self.model).following(data) | _data_defaults(cls, "defaults", data)
         if self.similarity:
             values |= _data_defaults(cls, "similarity_defaults", data, self.similarity.cls)
-        return values | dict(cls.presets.get(self.preset, {}))
+        return values | settings_type(self.model).brought(values | asked, data)[0]
 
 
 def fitting_similarities(model: Entry, similarities: Sequence[Entry]) -> list[Entry]:

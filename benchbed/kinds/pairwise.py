@@ -1,58 +1,57 @@
-"""Embedding and graph models that learn from the BPR loss."""
+"""Embedding and graph models that learn to rank a user's own items above the others."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, ClassVar, Literal
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from benchbed.base.settings import search, setting
 from benchbed.data.histories import Histories
 from benchbed.data.trainset import TrainSet
+from benchbed.errors import Unfit
 from benchbed.kinds.model import while_scoring
-from benchbed.kinds.sizing import SizedModel, batch_size_for, scaled_penalty
-from benchbed.ops.pairs import penalised_scores
+from benchbed.kinds.pairwise_settings import PairwiseParams, bpr_defaults
+from benchbed.kinds.sizing import SizedModel
+from benchbed.ops.groups import shared_negatives_loss
+from benchbed.ops.layers import unit_rows
+from benchbed.ops.pairs import batch_penalty, penalised_scores
 from benchbed.ops.sampling import Batch
 from benchbed.ops.sparse import Sparse, power
 from benchbed.ops.tiled import all_dots
-from benchbed.ops.training import GradientParams, train
-
-
-class PairwiseParams(GradientParams):
-    dim: int = search(64, "Width of the embeddings.", choices=(16, 32, 64, 128), ge=1)
-    l2: float = search(
-        1e-3,
-        "Penalty on a batch's embeddings; by default it follows the data's size.",
-        low=1e-6,
-        high=1e-1,
-        log=True,
-        ge=0,
-    )
-    lr: float = search(0.05, "Adam's learning rate.", low=0.005, high=0.5, log=True, gt=0)
-    batch_size: int = setting(65536, "Positives in a step; by default a twelfth of them.", ge=1)
-    negatives: int = setting(4, "Negatives drawn for each positive.", ge=1)
-    sampling: Literal["edge", "user"] = setting(
-        "edge", "Visit each interaction (edge) once, or draw users uniformly."
-    )
-    epochs: int = setting(40, "The most epochs to train.", ge=1)
-    validate_every: int = setting(4, "Epochs between validations.", ge=1)
+from benchbed.ops.training import train
 
 
 class PairwiseModel[S: PairwiseParams = PairwiseParams](SizedModel[S]):
     """One table of users then items, scored by dot product. Define `propagate` to use a graph."""
 
-    revision = 1
+    revision = 2
     l2_scale: ClassVar[float] = 6.0
-    """The default `l2` is `scaled_penalty` of this."""
+    """The default `l2` is in proportion to this."""
+
+    def __init__(self, params: S, *args: Any, **kwargs: Any) -> None:
+        super().__init__(params, *args, **kwargs)
+        self._by_cosine = self._asks_for_softmax(dict(params))
+
+    @classmethod
+    def needs_with(cls, similarity: Any, chosen: Mapping[str, Any]) -> tuple[str, ...]:
+        cls._asks_for_softmax(chosen)
+        return cls.needs
+
+    @classmethod
+    def _asks_for_softmax(cls, settings: Mapping[str, Any]) -> bool:
+        """Refuses it where a subclass's own loss would take its place."""
+        last = next(vars(c) for c in cls.__mro__ if {"loss", "bpr", "softmax"} & vars(c).keys())
+        asked, has_own = settings.get("loss") == "softmax", "softmax" not in last
+        # A subclass may also declare a setting of that name, for its own loss to read.
+        if asked and has_own and "loss" in cls.settings_type.rules("brings"):
+            raise Unfit(f"{cls.__name__} has a loss of its own, so it cannot take loss=softmax.")
+        return asked and not has_own
 
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
-        # Propagation and Adam cost the same whatever the batch, so few, large steps win.
-        batch_size = batch_size_for(data.n_pairs, steps=(3, 12), sizes=(4096, 1 << 20))
-        values = {"l2": scaled_penalty(cls.l2_scale, data), "batch_size": batch_size}
-        return cls.settings_type.inherited(PairwiseParams, values)
+        return cls.settings_type.inherited(PairwiseParams, bpr_defaults(data, cls.l2_scale))
 
     def build(self, data: TrainSet) -> None:
         self.data, self.n_users = data, data.n_users
@@ -66,7 +65,7 @@ class PairwiseModel[S: PairwiseParams = PairwiseParams](SizedModel[S]):
         return self.embedding
 
     def loss(self, batch: Batch) -> Tensor:
-        return self.bpr(self.propagate(), batch)
+        return (self.softmax if self._by_cosine else self.bpr)(self.propagate(), batch)
 
     def bpr(self, vectors: Tensor, batch: Batch) -> Tensor:
         """The mean over the batch's triples of softplus(negative − positive) under `vectors`,
@@ -76,25 +75,42 @@ class PairwiseModel[S: PairwiseParams = PairwiseParams](SizedModel[S]):
         )
         return softplus(scores[:, 1:] - scores[:, :1]).mean() + penalty
 
+    def softmax(self, vectors: Tensor, batch: Batch) -> Tensor:
+        """The mean cross-entropy of each positive's cosine, among those of shared negatives."""
+        params, (users, items) = self.params, unit_rows(vectors).split(self.data.matrix.shape)
+        pairs = batch.users, batch.items[:, 0]
+        loss = shared_negatives_loss(users / params.temperature, items, *pairs, params.negatives)
+        return loss + self.positives_penalty(batch)
+
+    def positive_rows(self, batch: Batch) -> Tensor:
+        """2 × B: the rows of the table that hold the batch's users, and their positives."""
+        return torch.stack([batch.users, batch.items[:, 0] + self.n_users])
+
+    def positives_penalty(self, batch: Batch) -> Tensor:
+        """BPR's penalty, for a loss that draws no negative for each positive."""
+        return batch_penalty(self.embedding, self.positive_rows(batch), 2 * self.params.l2)
+
     def fit(self, data: TrainSet) -> Iterator[float]:
         params, sampler = self.params, data.sampler(self.device)
         batch_size = round(params.batch_size * self.growth)
+        negatives = 0 if self._by_cosine else params.negatives
         yield from train(
             self.parameters(),
-            lambda: sampler.epoch(batch_size, params.negatives, params.sampling),
+            lambda: sampler.epoch(batch_size, negatives, params.sampling),
             self.loss,
             math.ceil(len(sampler.pairs) / batch_size),
             params,
         )
 
     def factors(self) -> tuple[Tensor, Tensor]:
-        vectors = self.propagate()
+        vectors = unit_rows(self.propagate()) if self._by_cosine else self.propagate()
         return vectors[: self.n_users], vectors[self.n_users :]
 
     def score_histories(self, histories: Histories) -> Tensor:
         """A new user's vector is xW, where x is the mean vector of their items."""
         items, mapping = self._new_user_map()
-        return all_dots(_mean_rows(histories.matrix, items) @ mapping, items)
+        users = _mean_rows(histories.matrix, items) @ mapping
+        return all_dots(unit_rows(users) if self._by_cosine else users, items)
 
     @while_scoring
     def _new_user_map(self) -> tuple[Tensor, Tensor]:

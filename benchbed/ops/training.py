@@ -13,6 +13,7 @@ from benchbed.base.settings import Params, search, setting
 from benchbed.ops import device as devices
 
 _BETA1, _EPSILON = 0.9, 1e-8
+_POWERS = {"constant": 0, "linear": 1, "quadratic": 2}
 
 
 class EpochParams(Params):
@@ -28,8 +29,8 @@ class GradientParams(EpochParams):
 
     lr: float = search(1e-3, "Adam's learning rate.", low=1e-4, high=1e-2, log=True, gt=0)
     batch_size: int = setting(1024, "Examples in a step.", ge=1)
-    schedule: Literal["linear", "constant"] = setting(
-        "linear", "Whether the rate falls to zero at `epochs`."
+    schedule: Literal["linear", "quadratic", "constant"] = setting(
+        "linear", "How the rate falls to zero at `epochs`, if it does."
     )
     beta2: float = setting(0.99, "Adam's second-moment decay.", ge=0, lt=1)
     weight_decay: float = setting(0.0, "Decoupled weight decay, as in AdamW.", ge=0)
@@ -51,7 +52,7 @@ def train[B](
             value = loss(batch)
             # An epoch that is longer than announced must not take the rate below zero.
             progress = (epoch + min(steps / steps_per_epoch, 1)) / params.epochs
-            optimizer.step(value, params.lr * (1 - progress * (params.schedule == "linear")))
+            optimizer.step(value, params.lr * (1 - progress) ** _POWERS[params.schedule])
             total, steps = total + value.detach(), steps + 1
         if not steps:
             raise ValueError(f"batches() gave no batch in epoch {epoch + 1}")

@@ -53,6 +53,7 @@ class Space:
             ranges = dict(ranges)
         with blame(model.name, "its settings"):
             defaults = settings_type(model)(**self._recipe.params)
+            ranges |= defaults.brought(self._recipe.params, self._data.unread())[1]
             fixed = {*pins, *defaults.implied(pins), *defaults.idle()}
         axes = _make_axes(model.name, settings_type(model), ranges, fixed)
         if similarity:

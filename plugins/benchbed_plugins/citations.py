@@ -64,6 +64,17 @@ DEEPICF = """@article{xue2019deepicf,
   doi = {10.1145/3314578},
 }"""
 
+DIRECTAU = """@inproceedings{wang2022directau,
+  author = {Chenyang Wang and Yuanqing Yu and Weizhi Ma and Min Zhang and Chong Chen and Yiqun Liu
+    and Shaoping Ma},
+  title = {Towards Representation Alignment and Uniformity in Collaborative Filtering},
+  booktitle = {Proceedings of the 28th ACM SIGKDD Conference on Knowledge Discovery and Data
+    Mining},
+  publisher = {ACM},
+  pages = {1816--1825},
+  year = {2022},
+}"""
+
 EASE = """@inproceedings{steck2019ease,
   author = {Harald Steck},
   title = {Embarrassingly Shallow Autoencoders for Sparse Data},
@@ -273,4 +284,12 @@ WIDE_AND_DEEP = r"""@inproceedings{cheng2016widedeep,
   pages = {7--10},
   year = {2016},
   doi = {10.1145/2988450.2988454},
+}"""
+
+XSIMGCL = """@article{yu2023xsimgcl,
+  author = {Junliang Yu and Xin Xia and Tong Chen and Lizhen Cui and Nguyen Quoc Viet Hung and
+    Hongzhi Yin},
+  title = {{XSimGCL}: Towards Extremely Simple Graph Contrastive Learning for Recommendation},
+  journal = {IEEE Transactions on Knowledge and Data Engineering},
+  year = {2023},
 }"""

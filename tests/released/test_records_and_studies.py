@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 import benchbed
+from benchbed.api import search
 from benchbed.results.board import load_boards
 from benchbed.results.store import read_per_user, read_record
+from benchbed_plugins.models import bprmf
 
 RECORDS, STUDIES = Path(__file__).parent / "records", Path(__file__).parent / "studies"
 FILES = sorted(RECORDS.glob("runs/*.json"))
@@ -63,6 +65,23 @@ def test_new_runs_share_their_boards_and_rows():
     assert labels["shop-full"] == ["bprmf", *untuned]
 
 
+class FirstSettings(bprmf.Settings):
+    dim: int = search(64, choices=(16, 32, 64, 128, 256))
+    lr: float = search(0.05, low=0.002, high=0.5, log=True)
+    l2: float = search(0.1, low=1e-6, high=0.1, log=True)
+
+
+@pytest.fixture
+def first_bprmf(monkeypatch):
+    """With the revision, defaults and ranges that its study was made with."""
+    (old,) = (r for r in map(read_record, FILES) if r.search and r.model == "bprmf")
+    sized = {key: old.params[key] for key in ("batch_size", "validate_every")}
+    monkeypatch.setattr(bprmf.BPRMF, "revision", 1)
+    monkeypatch.setattr(bprmf.BPRMF, "settings_type", FirstSettings)
+    monkeypatch.setattr(bprmf.BPRMF, "defaults", classmethod(lambda cls, data: sized))
+
+
+@pytest.mark.usefixtures("first_bprmf")
 @pytest.mark.parametrize(
     ("model", "data", "pins", "label"),
     [("ease", "demo", {}, "ease"), ("bprmf", SHOP, {"epochs": 8}, "bprmf epochs=8")],

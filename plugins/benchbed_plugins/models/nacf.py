@@ -1,6 +1,9 @@
 """NACF, which is LightGCN's model: E = Σ_k α_k Ã^k E_0, and s = E[u] · E[i]."""
 
+import math
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import accumulate
 from typing import Any, Literal, Self
 
 import torch
@@ -11,9 +14,10 @@ from benchbed.api import (
     Batch,
     PairwiseModel,
     PairwiseParams,
+    Sparse,
     TrainSet,
+    communities,
     lookup,
-    scaled_penalty,
     search,
     setting,
 )
@@ -33,8 +37,22 @@ PAPER_TRAINING = {
     "patience": 50,
 }
 
-SPARSE_RECIPE = {"layers": 3, "negatives": 8, "sampling": "user", "validate_every": 10}
-_SPARSE_DENSITY = 0.002
+
+def depth(data: TrainSet) -> int:
+    """The default layers. Where everyone has much the same taste, a third blurs it away."""
+    return round(2 + 0.65 * math.log10(min(communities(data), 100)))
+
+
+def layers_of(graph: Sparse, table: Tensor, layers: int) -> list[Tensor]:
+    """E_0 to E_layers."""
+    return list(accumulate(range(layers), lambda layer, _: graph @ layer, initial=table))
+
+
+def mean(layers: list[Tensor]) -> Tensor:
+    if len(layers) == 1:
+        return layers[0]
+    # In place, since a new table for each sum takes as long as half a graph product.
+    return reduce(Tensor.add_, layers[2:], layers[0] + layers[1]).div_(len(layers))
 
 
 class Settings(PairwiseParams):
@@ -65,44 +83,44 @@ class Settings(PairwiseParams):
 class NACF(PairwiseModel[Settings]):
     """Neighbourhood aggregation over the user-item graph."""
 
-    revision = 1
+    revision = 2
     citation = citations.LIGHTGCN
     aliases = ("lightgcn",)
     presets = {
         "paper": PAPER_TRAINING | {"layers": 3},
-        "sparse": SPARSE_RECIPE | {"epochs": 200, "validate_every": 50, "patience": 200},
+        "sparse": {"layers": 3, "negatives": 8, "sampling": "user"}
+        | {"epochs": 200, "validate_every": 50, "patience": 200},
     }
 
     @classmethod
     def needs_with(cls, similarity: Any, chosen: Mapping[str, Any]) -> tuple[str, ...]:
         social = chosen.get("social", cls.settings_type.model_fields["social"].default)
-        return (*cls.needs, "links") if social else cls.needs
+        return super().needs_with(similarity, chosen) + ("links",) * bool(social)
 
     @classmethod
     def defaults(cls, data: TrainSet) -> dict[str, Any]:
         defaults = super().defaults(data)
-        if data.n_pairs > _SPARSE_DENSITY * data.n_users * data.n_items:
-            return defaults
-        values = SPARSE_RECIPE | {"l2": scaled_penalty(3.5, data)}
-        if "batch_size" in defaults:
-            values["batch_size"] = 2 * defaults["batch_size"]
+        layers = depth(data)
+        # More communities get more epochs, which need less haste.
+        values = {"layers": layers, "lr": round(0.15 / min(communities(data), 100) ** 0.1, 2)}
+        if "l2" in defaults:
+            # Each layer shrinks the final vectors too, which the penalty then need not.
+            values["l2"] = float(f"{defaults['l2'] * (3 / (layers + 1)) ** 2:.2g}")
         return defaults | cls.settings_type.inherited(Settings, values)
 
     def build(self, data: TrainSet) -> None:
         super().build(data)
         self.graph = data.graph(self.device, self.params.social)
-        depth = self.params.layers + 1
+        terms = self.params.layers + 1
         if self.params.layer_weights in ("learned", "personal"):
-            self.theta = nn.Parameter(torch.zeros(depth, device=self.device))
+            self.theta = nn.Parameter(torch.zeros(terms, device=self.device))
         if self.params.layer_weights == "personal":
-            self.user_theta = nn.Parameter(torch.zeros(data.n_users, depth, device=self.device))
+            self.user_theta = nn.Parameter(torch.zeros(data.n_users, terms, device=self.device))
 
     def propagate(self) -> Tensor:
-        layers: list[Tensor] = [self.embedding]
-        for _ in range(self.params.layers):
-            layers.append(self.graph @ layers[-1])
+        layers = layers_of(self.graph, self.embedding, self.params.layers)
         if self.params.layer_weights == "uniform":
-            return sum(layers[1:], layers[0]) / len(layers) if self.params.layers else layers[0]
+            return mean(layers)
         terms = [alpha * layer for alpha, layer in zip(self._alphas(), layers, strict=True)]
         return sum(terms[1:], terms[0])
 
@@ -115,8 +133,12 @@ class NACF(PairwiseModel[Settings]):
         return theta.softmax(1).split(1, 1)
 
     def bpr(self, vectors: Tensor, batch: Batch) -> Tensor:
-        loss = super().bpr(vectors, batch)
-        if self.params.layer_weights == "personal":
-            squares = lookup(self.user_theta, batch.users).square().sum(1).mean()
-            loss = loss + self.params.l2 / 2 * squares
-        return loss
+        return super().bpr(vectors, batch) + self._personal_penalty(batch)
+
+    def softmax(self, vectors: Tensor, batch: Batch) -> Tensor:
+        return super().softmax(vectors, batch) + self._personal_penalty(batch)
+
+    def _personal_penalty(self, batch: Batch) -> Tensor | float:
+        if self.params.layer_weights != "personal":
+            return 0.0
+        return self.params.l2 / 2 * lookup(self.user_theta, batch.users).square().sum(1).mean()

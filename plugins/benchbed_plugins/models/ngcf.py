@@ -4,7 +4,7 @@ This is the published formula. The authors' code row-normalises A + I, and activ
 terms separately.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -13,10 +13,12 @@ from benchbed.api import (
     PairwiseModel,
     PairwiseParams,
     TrainSet,
+    communities,
     dense,
     dropout,
     rectified,
     search,
+    setting,
     unit_rows,
 )
 from benchbed_plugins import citations
@@ -24,22 +26,32 @@ from benchbed_plugins.models.nacf import PAPER_TRAINING
 
 
 class Settings(PairwiseParams):
-    layers: int = search(2, "Rounds of message passing.", low=1, high=4, ge=1)
-    lr: float = search(0.04, "Adam's learning rate.", low=0.004, high=0.4, log=True, gt=0)
-    message_dropout: float = search(0.1, "Of each layer's output.", low=0, high=0.3, ge=0, lt=1)
+    # The normalised layers escape the penalty and memorise the pairs, unless the rate starts high.
+    layers: int = search(1, "Rounds of message passing.", low=1, high=4, ge=1)
+    lr: float = search(0.15, "Adam's learning rate.", low=0.004, high=1, log=True, gt=0)
+    schedule: Literal["linear", "quadratic", "constant"] = setting(
+        "quadratic", "How the rate falls to zero at `epochs`, if it does."
+    )
+    epochs: int = setting(
+        60,
+        "The most epochs to train.",
+        ge=1,
+        follows=lambda data: 10 * round(6 * min(communities(data), 100) ** 0.25),
+    )
+    message_dropout: float = search(0.0, "Of each layer's output.", low=0, high=0.3, ge=0, lt=1)
     node_dropout: float = search(0.0, "Of the graph's entries.", low=0, high=0.3, ge=0, lt=1)
 
 
 class NGCF(PairwiseModel[Settings]):
     """Neural message passing over the user-item graph."""
 
-    revision = 1
+    revision = 2
     citation = citations.NGCF
     presets = {
         "paper": PAPER_TRAINING | {"layers": 3, "lr": 5e-4, "l2": 1e-5, "message_dropout": 0.1}
     }
 
-    l2_scale = 35.0
+    l2_scale = 60.0
 
     def build(self, data: TrainSet) -> None:
         super().build(data)

@@ -5,6 +5,7 @@ import torch
 from torch.nn.functional import leaky_relu, normalize, softplus
 from torch.testing import assert_close
 
+from benchbed.api import Batch
 from tests.builders import CPU, all_scores, fitted, random_corpus, train_set
 
 pytestmark = pytest.mark.usefixtures("both_forms")
@@ -121,3 +122,78 @@ def test_simgcl(data, monkeypatch):
         return 0.4 * total
 
     assert_matches(model, data, passed(0), contrast)
+
+
+def assert_loss(model, batch, plain):
+    ours = model.loss(batch)
+    assert_close(ours, plain)
+    weights = list(model.parameters())
+    assert_close(torch.autograd.grad(ours, weights), torch.autograd.grad(plain, weights))
+
+
+def positives_penalty(model, batch):
+    rows = model.embedding[batch.users], model.embedding[M + batch.items[:, 0]]
+    return L2 / 2 * sum(side.square().sum(1) for side in rows).mean()
+
+
+def smoothed(model, data, layers):
+    a = adjacency(data)
+    return sum(a.matrix_power(k) @ model.embedding for k in range(layers + 1)) / (layers + 1)
+
+
+def test_xsimgcl(data, monkeypatch):
+    own = {"noise": 0.15, "contrast_weight": 0.4, "temperature": 0.3, "contrast_layer": 2}
+    model = fitted("xsimgcl", data, layers=3, contrast_batch=12, contrast_groups=2, **own, **SMALL)
+    a, noise = adjacency(data), torch.rand(M + N, 6)
+    clean = sum(a.matrix_power(k) @ model.embedding for k in (1, 2, 3)).detach() / 3
+    assert_close(torch.tensor(all_scores(model, data)).float(), clean[:M] @ clean[M:].T)
+
+    monkeypatch.setattr(torch, "rand_like", lambda like: noise.clone())
+    e, layers = model.embedding, []
+    for _ in range(3):
+        e = a @ e
+        e = e + 0.15 * e.sign() * normalize(noise)
+        layers.append(e)
+    final, batch = sum(layers) / 3, next(data.sampler(CPU).epoch(40, 3))
+    plain = bpr(final, model.embedding, batch)
+    for side in (batch.users, M + batch.items[:, 0]):
+        for nodes in (side[:12].unique(), side[12:24].unique()):
+            cosines = normalize(final[nodes]) @ normalize(layers[1][nodes]).T
+            plain = plain - 0.4 * (cosines / 0.3).log_softmax(1).diagonal().mean() / 2
+    assert_loss(model, batch, plain)
+
+
+@pytest.mark.parametrize(("layers", "group_size"), [(0, 256), (2, 12)])
+def test_directau(data, layers, group_size):
+    own = {"layers": layers, "group_size": group_size, "gamma": 0.7}
+    model = fitted("directau", data, dim=6, epochs=2, l2=L2, **own)
+    final, batch = smoothed(model, data, layers), next(data.sampler(CPU).epoch(36, 0))
+    assert_close(torch.tensor(all_scores(model, data)).float(), (final[:M] @ final[M:].T).detach())
+    users, items = normalize(final[batch.users]), normalize(final[M + batch.items[:, 0]])
+
+    def spread(side):
+        groups = side.split(group_size)
+        return sum(torch.pdist(g).square().mul(-2).exp().mean().log() for g in groups) / len(groups)
+
+    plain = (users - items).square().sum(1).mean() + 0.7 * (spread(users) + spread(items)) / 2
+    assert_loss(model, batch, plain + positives_penalty(model, batch))
+
+
+@pytest.mark.parametrize(("name", "layers"), [("bprmf", 0), ("nacf", 2)])
+@pytest.mark.parametrize("pairs", [40, 1025])
+def test_softmax(data, monkeypatch, name, layers, pairs):
+    own = {"layers": layers} if layers else {}
+    model = fitted(name, data, loss="softmax", temperature=0.2, **own, **SMALL)
+    final = normalize(smoothed(model, data, layers))
+    assert_close(torch.tensor(all_scores(model, data)).float(), (final[:M] @ final[M:].T).detach())
+
+    batch, groups = (
+        Batch(torch.randint(M, (pairs,)), torch.randint(N, (pairs, 1))),
+        -(-pairs // 512),
+    )
+    drawn = torch.randint(N, (groups, 3))
+    monkeypatch.setattr(torch, "randint", lambda *args, **kwargs: drawn)
+    shared = drawn[torch.arange(pairs) // -(-pairs // groups)]
+    candidates = final[M + torch.cat([batch.items, shared], 1)]
+    logits = (final[batch.users, None] * candidates).sum(2) / 0.2
+    assert_loss(model, batch, positives_penalty(model, batch) - logits.log_softmax(1)[:, 0].mean())
