@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import benchbed
-from benchbed.api import search
+from benchbed.api import PairwiseModel, search
 from benchbed.results.board import load_boards
 from benchbed.results.store import read_per_user, read_record
 from benchbed_plugins.models import bprmf
@@ -76,7 +76,8 @@ def first_bprmf(monkeypatch):
     """With the revision, defaults and ranges that its study was made with."""
     (old,) = (r for r in map(read_record, FILES) if r.search and r.model == "bprmf")
     sized = {key: old.params[key] for key in ("batch_size", "validate_every")}
-    monkeypatch.setattr(bprmf.BPRMF, "revision", 1)
+    for cls in (bprmf.BPRMF, PairwiseModel):
+        monkeypatch.setattr(cls, "revision", 1)
     monkeypatch.setattr(bprmf.BPRMF, "settings_type", FirstSettings)
     monkeypatch.setattr(bprmf.BPRMF, "defaults", classmethod(lambda cls, data: sized))
 
