@@ -76,8 +76,7 @@ def first_bprmf(monkeypatch):
     """With the revision, defaults and ranges that its study was made with."""
     (old,) = (r for r in map(read_record, FILES) if r.search and r.model == "bprmf")
     sized = {key: old.params[key] for key in ("batch_size", "validate_every")}
-    for cls in (bprmf.BPRMF, PairwiseModel):
-        monkeypatch.setattr(cls, "revision", 1)
+    monkeypatch.setattr(PairwiseModel, "revision", 1)
     monkeypatch.setattr(bprmf.BPRMF, "settings_type", FirstSettings)
     monkeypatch.setattr(bprmf.BPRMF, "defaults", classmethod(lambda cls, data: sized))
 

@@ -13,7 +13,7 @@ class Settings(PairwiseParams):
 class BPRMF(PairwiseModel[Settings]):
     """Matrix factorisation, trained on the pairwise BPR loss."""
 
-    revision = 2
+    revision = 1
     citation = citations.BPR
     presets = {"paper": PAPER_TRAINING}
     # With no graph to smooth the embeddings, the penalty has to.

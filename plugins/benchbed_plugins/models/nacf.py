@@ -83,7 +83,7 @@ class Settings(PairwiseParams):
 class NACF(PairwiseModel[Settings]):
     """Neighbourhood aggregation over the user-item graph."""
 
-    revision = 2
+    revision = 1
     citation = citations.LIGHTGCN
     aliases = ("lightgcn",)
     presets = {

@@ -45,7 +45,7 @@ class Settings(PairwiseParams):
 class NGCF(PairwiseModel[Settings]):
     """Neural message passing over the user-item graph."""
 
-    revision = 2
+    revision = 1
     citation = citations.NGCF
     presets = {
         "paper": PAPER_TRAINING | {"layers": 3, "lr": 5e-4, "l2": 1e-5, "message_dropout": 0.1}

@@ -100,7 +100,7 @@ class Contrastive[S: Settings](PairwiseModel[S]):
 class SimGCL(Contrastive[Settings]):
     """Graph propagation with a contrastive loss between two noisy views."""
 
-    revision = 2
+    revision = 1
     citation = citations.SIMGCL
     presets = {
         "paper": PAPER_TRAINING
