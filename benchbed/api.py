@@ -42,6 +42,10 @@ lazy from benchbed.evaluation.scorer import Scorer as Scorer
 lazy from benchbed.kinds.dataset import Dataset as Dataset
 lazy from benchbed.kinds.dataset import DatasetParams as DatasetParams
 lazy from benchbed.kinds.dataset import Tables as Tables
+lazy from benchbed.kinds.evidence import around_default as around_default
+lazy from benchbed.kinds.evidence import by_evidence as by_evidence
+lazy from benchbed.kinds.evidence import two_digits as two_digits
+lazy from benchbed.kinds.evidence import typical_degree as typical_degree
 lazy from benchbed.kinds.metric import Metric as Metric
 lazy from benchbed.kinds.model import Model as Model
 lazy from benchbed.kinds.model import while_scoring as while_scoring

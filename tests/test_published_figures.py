@@ -3,6 +3,7 @@
 import pytest
 
 import benchbed
+from benchbed_plugins.models.pctm import PCTM
 
 pytestmark = pytest.mark.usefixtures("real_data")
 slow = pytest.mark.slow
@@ -24,7 +25,12 @@ def figures(model, dataset, protocol="full", **settings):
             (0.6694, 0.3979),
             0.006,
         ),
-        ("rp3beta", {"alpha": 1.0807, "beta": 0.7029, "neighbors": 546}, (0.6758, 0.4011), 0.006),
+        (
+            "rp3beta",
+            {"alpha": 1.0807, "beta": 0.7029, "neighbors": 546, "normalize": True},
+            (0.6758, 0.4011),
+            0.006,
+        ),
         ("puresvd", {"dim": 52}, (0.6937, 0.4303), 0.006),
         ("ials", {"dim": 192, "l2": 0.007, "unobserved_weight": 0.3}, (0.730, 0.453), 0.006),
     ],
@@ -63,11 +69,16 @@ def test_nacf_on_ml1m():
 
 @slow
 def test_gfcf_on_gowalla():
-    assert figures("gfcf", "gowalla")["recall@20"] == pytest.approx(0.1849, abs=0.003)
+    assert figures("gfcf", "gowalla", dim=256, gamma=0.3)["recall@20"] == pytest.approx(
+        0.1849, abs=0.003
+    )
 
 
 @slow
-@pytest.mark.parametrize(("model", "published"), [("markov", 0.1240), ("pctm", 0.1815)])
-def test_next_item_models_on_ml1m_in_the_files_order(model, published):
-    found = figures(model, "ml1m", "loo", **{"data.ties": "file"})
+@pytest.mark.parametrize(
+    ("model", "settings", "published"),
+    [("markov", {}, 0.1240), ("pctm", PCTM.presets["paper"], 0.1815)],
+)
+def test_next_item_models_on_ml1m_in_the_files_order(model, settings, published):
+    found = figures(model, "ml1m", "loo", **settings, **{"data.ties": "file"})
     assert found["ndcg@10"] == pytest.approx(published, abs=0.003)

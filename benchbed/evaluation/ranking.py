@@ -13,6 +13,8 @@ from benchbed.ops.sampling import Unseen
 from benchbed.ops.sparse import Sparse
 
 _TIES = salt("ranking ties")
+# A sparse product with a block of users is a third faster in whole strips of this many.
+_STRIP = 64
 
 
 def top_unseen(scorer: Scorer, known: TrainSet, users: np.ndarray, k: int) -> np.ndarray:
@@ -21,7 +23,7 @@ def top_unseen(scorer: Scorer, known: TrainSet, users: np.ndarray, k: int) -> np
     seen, (user_hashes, item_hashes) = known.sparse(device), known.hashes(device)
     everyone = torch.tensor(users, device=device)
     lists = everyone.new_empty(len(users), k, dtype=torch.int64)
-    for block in blocks(len(users), known.n_items, device):
+    for block in blocks(len(users), known.n_items, device, multiple=_STRIP):
         some = everyone[block]
         scores = scorer.scores(some)
         lists[block] = top_k(

@@ -162,11 +162,18 @@ def block_cells(device: torch.device) -> int:
     return min(max(free_memory(device) // 128, _FEWEST_GPU_CELLS), _MOST_GPU_CELLS)
 
 
-def blocks(rows: int, width: int, device: torch.device, share: float = 1) -> Iterator[slice]:
-    """Slices of `rows` rows of `width` numbers, each filling at most `share` of a block."""
+def blocks(
+    rows: int, width: int, device: torch.device, share: float = 1, multiple: int = 1
+) -> Iterator[slice]:
+    """Slices of `rows` rows of `width` numbers, each filling at most `share` of a block.
+
+    The length of a longer slice is then rounded to the nearest `multiple`.
+    """
     # Asking a card for its free memory would slow a small training step.
     small = device.type == "cuda" and rows * width <= _FEWEST_GPU_CELLS * share
     step = max(1, rows if small else int(block_cells(device) * share) // max(1, width))
+    if multiple < step < rows:
+        step = round(step / multiple) * multiple
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 

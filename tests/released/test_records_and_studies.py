@@ -13,7 +13,7 @@ import benchbed
 from benchbed.api import PairwiseModel, search
 from benchbed.results.board import load_boards
 from benchbed.results.store import read_per_user, read_record
-from benchbed_plugins.models import bprmf
+from benchbed_plugins.models import bprmf, ease
 
 RECORDS, STUDIES = Path(__file__).parent / "records", Path(__file__).parent / "studies"
 FILES = sorted(RECORDS.glob("runs/*.json"))
@@ -81,7 +81,17 @@ def first_bprmf(monkeypatch):
     monkeypatch.setattr(bprmf.BPRMF, "defaults", classmethod(lambda cls, data: sized))
 
 
-@pytest.mark.usefixtures("first_bprmf")
+class FirstEaseSettings(ease.Settings):
+    l2: float = search(500.0, low=1, high=1e5, log=True)
+
+
+@pytest.fixture
+def first_ease(monkeypatch):
+    monkeypatch.setattr(ease.EASE, "revision", 1)
+    monkeypatch.setattr(ease.EASE, "settings_type", FirstEaseSettings)
+
+
+@pytest.mark.usefixtures("first_bprmf", "first_ease")
 @pytest.mark.parametrize(
     ("model", "data", "pins", "label"),
     [("ease", "demo", {}, "ease"), ("bprmf", SHOP, {"epochs": 8}, "bprmf epochs=8")],
@@ -99,11 +109,13 @@ def test_a_study_resumes_and_keeps_one_row(model, data, pins, label):
     assert boards() == before
 
 
+@pytest.mark.usefixtures("first_ease")
 def test_a_finished_study_fits_nothing_more():
     (record,) = benchbed.tune("ease", "demo", protocol="full", trials=3, **QUIET)
     assert f"{record.id}.json" in {path.name for path in FILES}
 
 
+@pytest.mark.usefixtures("first_ease")
 def test_a_new_revision_ends_a_study(monkeypatch):
     monkeypatch.setattr("benchbed_plugins.models.ease.EASE.revision", 2)
     (record,) = benchbed.tune("ease", "demo", protocol="full", trials=1, **QUIET)

@@ -15,6 +15,7 @@ from benchbed.api import (
     Sparse,
     TrainSet,
     blocks,
+    by_evidence,
     power,
     require_memory,
     search,
@@ -30,11 +31,35 @@ _LARGEST_FILTER, _LARGEST_TERMS = 1 << 32, 1 << 28
 
 
 class Settings(puresvd.Settings):
-    dim: int = puresvd.rank_setting(512, low=16, high=512)
+    dim: int = puresvd.rank_setting(512, items_per_vector=16)
     order: int = setting(8, "K: the degree of the polynomial.", ge=1, le=1000)
-    phi: float = search(1.5, "φ: how flat the filter's middle is.", low=1, high=20, log=True, gt=0)
-    alpha: float = search(0.2, "α: weight of the ideal low-pass filter.", low=0, high=0.5, ge=0)
-    beta: float = search(0.4, "β: how much popular items gain.", low=0, high=0.5, ge=0, le=2)
+    phi: float = search(
+        1.5,
+        "φ: how flat the filter's middle is.",
+        low=0.5,
+        high=60,
+        log=True,
+        gt=0,
+        follows=by_evidence(1.0, 8.0, log=True),
+    )
+    alpha: float = search(
+        0.2,
+        "α: weight of the ideal low-pass filter.",
+        low=0.02,
+        high=5,
+        log=True,
+        ge=0,
+        follows=by_evidence(0.8, 0.13, log=True),
+    )
+    beta: float = search(
+        0.4,
+        "β: how much popular items gain.",
+        low=0,
+        high=0.8,
+        ge=0,
+        le=2,
+        follows=gfcf.lifting(0.5, 0.1),
+    )
 
 
 class ChebyCF(gfcf.GraphFilter[Settings]):

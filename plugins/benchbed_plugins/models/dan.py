@@ -6,22 +6,36 @@ and W = D^α (I − Q diag(L + μ)) D^-α with a zero diagonal.
 
 from torch import Tensor
 
-from benchbed.api import Params, TrainSet, power, search
+from benchbed.api import Params, TrainSet, by_evidence, power, search
 from benchbed_plugins import citations
 from benchbed_plugins.models.ease import Ridge
 
 
 class Settings(Params):
-    l2: float = search(20.0, "The ridge penalty λ.", low=0.1, high=1e4, log=True, gt=0)
+    l2: float = search(
+        20.0,
+        "The ridge penalty λ.",
+        low=0.3,
+        high=1e4,
+        log=True,
+        gt=0,
+        follows=by_evidence(60.0, 15.0, log=True),
+    )
     alpha: float = search(
-        0.2, "α: how much popular items are damped.", low=-0.5, high=0.6, ge=-2, le=2
+        0.2,
+        "α: how much popular items are damped.",
+        low=-0.4,
+        high=0.6,
+        ge=-2,
+        le=2,
+        follows=by_evidence(0.0, 0.25),
     )
     beta: float = search(0.3, "β: how much heavy users are damped.", low=0, high=1, ge=0, le=2)
     dropout: float = search(
-        0.6, "p: the penalty that grows with an item's degree.", low=0, high=0.8, ge=0, lt=1
+        0.6, "p: the penalty that grows with an item's degree.", low=0, high=0.9, ge=0, lt=1
     )
     xi: float = search(
-        0.1, "ξ: the most that an item explains itself.", low=0, high=0.9, ge=0, le=1
+        0.3, "ξ: the most that an item explains itself.", low=0, high=0.9, ge=0, le=1
     )
 
 

@@ -13,12 +13,22 @@ from benchbed.api import (
     invert_positive_definite,
     require_memory,
     search,
+    two_digits,
+    typical_degree,
 )
 from benchbed_plugins import citations
 
 
 class Settings(Params):
-    l2: float = search(500.0, "The ridge penalty λ.", low=1, high=1e5, log=True, gt=0)
+    l2: float = search(
+        500.0,
+        "The ridge penalty λ.",
+        low=1,
+        high=1e5,
+        log=True,
+        gt=0,
+        follows=lambda data: two_digits(22 * typical_degree(data) ** 0.5),
+    )
 
 
 class Ridge[S: Params](Model[S]):
@@ -73,7 +83,7 @@ class Ridge[S: Params](Model[S]):
 class EASE(Ridge[Settings]):
     """A linear item-to-item model with a closed-form solution."""
 
-    revision = 1
+    revision = 2
     citation = citations.EASE
 
     def fit(self, data: TrainSet) -> None:

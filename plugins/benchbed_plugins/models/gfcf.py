@@ -3,6 +3,8 @@
 R̃ = D_U^-½ R D_I^-½, and V holds its top right singular vectors.
 """
 
+from collections.abc import Callable
+
 from torch import Tensor
 
 from benchbed.api import (
@@ -10,20 +12,42 @@ from benchbed.api import (
     TrainSet,
     all_dots,
     blocks,
+    by_evidence,
     gram,
     power,
     search,
+    two_digits,
+    typical_degree,
     while_scoring,
 )
 from benchbed_plugins import citations
 from benchbed_plugins.models import puresvd
 
 _TALL, _MOST_ITEMS = 4, 8192
+_USUAL_SKEW = 4
+
+
+def lifting(thin: float, rich: float, log: bool = False) -> Callable[[TrainSet], float]:
+    """The default of a setting that lifts popular items. It is less where a few items dominate."""
+
+    def follows(data: TrainSet) -> float:
+        skew = typical_degree(data) * data.n_items / max(data.n_pairs, 1)
+        return two_digits(by_evidence(thin, rich, log)(data) * min(max(_USUAL_SKEW / skew, 0.1), 1))
+
+    return follows
 
 
 class Settings(puresvd.Settings):
-    dim: int = puresvd.rank_setting(256, low=16, high=512)
-    gamma: float = search(0.3, "Weight of the low-pass filter.", low=0, high=2, ge=0)
+    dim: int = puresvd.rank_setting(256, items_per_vector=12)
+    gamma: float = search(
+        0.3,
+        "Weight of the low-pass filter.",
+        low=0.01,
+        high=20,
+        log=True,
+        ge=0,
+        follows=lifting(1.0, 0.2, log=True),
+    )
 
 
 class GraphFilter[S: puresvd.Settings](puresvd.Spectral[S]):

@@ -7,7 +7,9 @@ with λ_u = λ(d_u + α0 N)^ν. Warm-started conjugate gradients solve each half
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,36 +17,47 @@ from benchbed.api import (
     EpochParams,
     Histories,
     Model,
+    Range,
     Sparse,
     TrainSet,
     all_dots,
+    around_default,
     blocks,
+    by_evidence,
     refit_factors,
-    scaled_penalty,
     search,
     setting,
+    two_digits,
+    typical_degree,
 )
 from benchbed_plugins import citations
 
 _OVERSHOOT = 1.4
+_unobserved_weight = by_evidence(0.1, 0.27, log=True)
+
+
+def _l2(data: TrainSet) -> float:
+    """The two sides' penalties shrink singular values by their geometric mean, which this sets."""
+    weight, sides = _unobserved_weight(data), np.array(data.matrix.shape)
+    shrinkage = 1.6 * weight**0.5 * typical_degree(data) ** 0.4
+    return two_digits(shrinkage / np.sqrt(data.n_pairs / sides + weight * sides[::-1]).prod())
+
+
+def _dim(data: TrainSet) -> int:
+    """It grows with the items, which count as many as equally popular ones would."""
+    return min(max(32 * round(data.n_pairs / typical_degree(data) / 500), 64), 384)
 
 
 class Settings(EpochParams):
-    dim: int = search(128, "Width of the factors.", low=16, high=512, log=True, ge=1)
-    l2: float = search(
-        0.007,
-        "The penalty λ; by default it follows the data's size.",
-        low=1e-4,
-        high=0.1,
-        log=True,
-        gt=0,
-        follows=lambda data: max(scaled_penalty(30, data), 1e-4),
+    dim: int = search(128, "Width of the factors.", low=16, high=1024, log=True, ge=1, follows=_dim)
+    l2: float = search(0.007, "The penalty λ.", low=1e-4, high=0.1, log=True, gt=0, follows=_l2)
+    unobserved_weight: float = search(
+        0.3, "α0, on every pair.", low=3e-3, high=2, log=True, ge=0, follows=_unobserved_weight
     )
-    unobserved_weight: float = search(0.3, "α0, on every pair.", low=1e-3, high=1, log=True, ge=0)
     l2_exponent: float = setting(1.0, "ν: how the penalty grows with a row's degree.", ge=0)
     cg_steps: int = setting(2, "Conjugate-gradient steps in each half-sweep.", ge=1)
     accelerate: bool = setting(True, "Precondition and over-relax, which saves sweeps.")
-    epochs: int = setting(12, "The most sweeps over users and items.", ge=1)
+    epochs: int = setting(6, "The most sweeps over users and items.", ge=1)
     validate_every: int = setting(2, "Sweeps between validations.", ge=1)
 
 
@@ -57,6 +70,11 @@ class IALS(Model[Settings]):
         "paper": {"dim": 192, "l2": 0.007, "unobserved_weight": 0.3, "epochs": 12}
         | {"cg_steps": 3, "accelerate": False}
     }
+
+    @classmethod
+    def search_space(cls, data: TrainSet, similarity: Any) -> dict[str, Range]:
+        space = super().search_space(data, similarity)
+        return space | around_default(cls, data, l2=(30, 10), dim=(8, 8))
 
     def fit(self, data: TrainSet) -> Iterator[float]:
         params, matrix, dim = self.params, data.sparse(self.device), self.params.dim

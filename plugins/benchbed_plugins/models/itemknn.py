@@ -13,6 +13,7 @@ from benchbed.api import (
     Params,
     Sparse,
     TrainSet,
+    by_evidence,
     nearest,
     search,
     while_scoring,
@@ -20,16 +21,14 @@ from benchbed.api import (
 from benchbed_plugins import citations
 from benchbed_plugins.similarities.overlap import Overlap
 
-_DENSE = 0.01
-
 
 class Settings(Params):
-    neighbors: int = search(100, "How many are kept.", low=5, high=1000, log=True, ge=1)
+    neighbors: int = search(100, "How many are kept.", low=5, high=2000, log=True, ge=1)
     shrink: float = search(
         10.0,
         "Added to the similarity's denominator.",
         low=1,
-        high=1e4,
+        high=1e5,
         log=True,
         ge=0,
         for_similarity=lambda similarity: similarity.takes_shrink,
@@ -82,17 +81,21 @@ class KNN(Model[Settings]):
 class ItemKNN(KNN):
     """Recommends the items most similar to those that a user has."""
 
-    revision = 1
+    revision = 2
     citation = citations.ITEMKNN
     similarity_kind = InteractionSimilarity | ItemSimilarity
 
     @classmethod
     def similarity_defaults(cls, data: TrainSet, similarity: Any) -> dict[str, Any]:
-        # BM25 damps the heavy users who tie all items together. On sparse data it loses.
-        if similarity.takes_weights and data.n_pairs > _DENSE * data.n_users * data.n_items:
-            values = {"weighting": "bm25", "shrink": 200.0, "neighbors": 200}
-            return cls.settings_type.inherited(Settings, values)
-        return {}
+        if not issubclass(similarity, InteractionSimilarity):
+            return {}
+        # On thin data, a large shrink keeps rare items from seeming alike by chance.
+        values = {"neighbors": by_evidence(500, 100, log=True)(data)}
+        if similarity.takes_weights:
+            values |= {"weighting": "tfidf", "shrink": by_evidence(1e4, 1e2, log=True)(data)}
+        elif issubclass(similarity, Overlap) and similarity.takes_shrink:
+            values |= {"shrink": by_evidence(2e2, 1e1, log=True)(data)}
+        return cls.settings_type.inherited(Settings, values)
 
     def fit(self, data: TrainSet) -> None:
         self.find_neighbors(data, data.sparse(self.device).T, data.hashes(self.device)[1])

@@ -8,36 +8,78 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from benchbed.api import Histories, Model, Params, Sparse, TrainSet, blocks, search, while_scoring
+from benchbed.api import (
+    Histories,
+    Model,
+    Params,
+    Range,
+    Sparse,
+    TrainSet,
+    around_default,
+    blocks,
+    by_evidence,
+    search,
+    two_digits,
+    while_scoring,
+)
 
 HEAD, HEAD_WEIGHT = 7, 0.8
 _FULL_SHARE, _MOST_DENSE_CELLS = 0.25, 1 << 26
-_LONG_HISTORY = 50
 
 
 class Settings(Params):
-    window: int = search(10, "W: how many places ahead count.", low=1, high=30, ge=1, le=1000)
-    power: float = search(0.5, "p: how fast distance is discounted.", low=0, high=1.5, ge=0)
-    smoothing: float = search(
-        11250.0, "τ: the weight of the uniform prior.", low=10, high=1e5, log=True, gt=0
+    window: int = search(
+        10,
+        "W: how many places ahead count.",
+        low=1,
+        high=40,
+        ge=1,
+        le=1000,
+        follows=by_evidence(10, 20),
     )
-    popularity: float = search(-0.04, "λ: the weight of log popularity.", low=-0.6, high=0.2)
+    power: float = search(
+        0.5,
+        "p: how fast distance is discounted.",
+        low=0,
+        high=1.5,
+        ge=0,
+        follows=by_evidence(0.5, 0.8),
+    )
+    smoothing: float = search(
+        11250.0,
+        "τ: the weight of the uniform prior.",
+        low=10,
+        high=1e5,
+        log=True,
+        gt=0,
+        follows=lambda data: two_digits(data.n_items * by_evidence(1.0, 0.05, log=True)(data)),
+    )
+    popularity: float = search(
+        -0.04,
+        "λ: the weight of log popularity.",
+        low=-0.7,
+        high=0.3,
+        follows=by_evidence(0.0, -0.3),
+    )
     decay: float = search(
-        0.6, "An item's weight over that of the next newer.", low=0.3, high=0.95, gt=0, le=1
+        0.6, "An item's weight over that of the next newer.", low=0.2, high=0.95, gt=0, le=1
     )
 
 
 class PCTM(Model[Settings]):
     """Pools, over a user's history, how often each item came soon after theirs."""
 
-    revision = 1
+    revision = 2
     needs = ("order",)
+    presets = {
+        "paper": {"window": 20, "power": 1.0, "smoothing": 150.0, "popularity": -0.4},
+        "paper-sparse": {"window": 10, "power": 0.5, "smoothing": 11250.0, "popularity": -0.04},
+    }
 
     @classmethod
-    def defaults(cls, data: TrainSet) -> dict[str, Any]:
-        if data.n_pairs < _LONG_HISTORY * data.n_users:
-            return {}
-        return {"window": 20, "power": 1.0, "smoothing": 150.0, "popularity": -0.4}
+    def search_space(cls, data: TrainSet, similarity: Any) -> dict[str, Range]:
+        space = super().search_space(data, similarity)
+        return space | around_default(cls, data, smoothing=(100, 100))
 
     def fit(self, data: TrainSet) -> None:
         params = self.params

@@ -1,5 +1,6 @@
 """PureSVD (Cremonesi et al., 2010): scores = RVVᵀ, with V the top right singular vectors of R."""
 
+import math
 from typing import Any
 
 import torch
@@ -16,42 +17,51 @@ from benchbed.api import (
     right_singular_vectors,
     search,
     setting,
+    two_digits,
+    typical_degree,
 )
 from benchbed_plugins import citations
 
-_SIDE_PER_VECTOR = 32
+_SIDE_PER_VECTOR = 12
 _FEWEST = 32
 
 
-def rank_setting(default: int, low: int, high: int) -> Any:
-    """It stays well under full rank, where a projection only gives a user's own items back."""
+def rank_setting(default: int, items_per_vector: float) -> Any:
+    """By default, a vector for so many items, which count as many as equally popular ones would.
+
+    It stays well under full rank, where a projection only gives a user's own items back.
+    """
 
     def follows(data: TrainSet) -> int:
-        return max(1, min(default, min(data.matrix.shape) // _SIDE_PER_VECTOR))
+        wanted = max(data.n_pairs / typical_degree(data) / items_per_vector, 8)
+        return min(
+            round(two_digits(min(wanted, min(data.matrix.shape) / _SIDE_PER_VECTOR))) or 1, 512
+        )
 
     return search(
-        default, "Singular vectors kept.", low=low, high=high, log=True, ge=1, follows=follows
+        default, "Singular vectors kept.", low=2, high=1024, log=True, ge=1, follows=follows
     )
 
 
 class Settings(Params):
-    dim: int = rank_setting(50, low=8, high=350)
+    dim: int = rank_setting(50, items_per_vector=45)
     rounds: int = setting(12, "Rounds of the randomised SVD.", ge=1)
 
 
 class Spectral[S: Settings](Model[S]):
-    """Searches `dim` below the matrix's rank."""
+    """Searches `dim` around its default, and below the matrix's rank."""
 
     revision = 1
 
     @classmethod
     def search_space(cls, data: TrainSet, similarity: Any) -> dict[str, Range]:
-        space, most = super().search_space(data, similarity), max(1, min(data.matrix.shape) - 1)
-        low, high = space["dim"].low or 1, space["dim"].high or most
-        low = min(
-            low, most, (cls.settings_type.following(data) | cls.defaults(data)).get("dim", low)
-        )
-        return space | {"dim": Range(low, min(high, most), log=True)}
+        space = super().search_space(data, similarity)
+        default = (cls.settings_type.following(data) | cls.defaults(data)).get("dim")
+        low, high = space["dim"].low or 1, space["dim"].high or math.inf
+        if default:
+            low, high = max(1, default // 16), max(default, min(high, 8 * default))
+        most = max(1, min(data.matrix.shape) - 1)
+        return space | {"dim": Range(min(low, most), min(high, most), log=True)}
 
     def singular_vectors(self, data: TrainSet, matrix: Sparse) -> Tensor:
         """The top `dim` of a shared matrix. All ranks up to a power of two cut the same SVD."""

@@ -8,6 +8,7 @@ from benchbed.api import (
     Params,
     Sparse,
     TrainSet,
+    by_evidence,
     filled_gram,
     nearest,
     power,
@@ -18,10 +19,32 @@ from benchbed_plugins import citations
 
 
 class Settings(Params):
-    alpha: float = search(1.0, "The power of each step's probability.", low=0, high=2, ge=0)
-    beta: float = search(0.6, "How much popular items are damped.", low=0, high=2, ge=0)
-    neighbors: int = search(100, "Kept in each row, then column.", low=5, high=1000, log=True, ge=1)
-    normalize: bool = search(True, "Scale the rows to sum to 1.", choices=(True, False))
+    alpha: float = search(
+        0.7,
+        "The power of each step's probability.",
+        low=0,
+        high=1.5,
+        ge=0,
+        follows=by_evidence(0.4, 0.7),
+    )
+    beta: float = search(
+        0.6,
+        "How much popular items are damped.",
+        low=0,
+        high=1.2,
+        ge=0,
+        follows=by_evidence(0.0, 0.6),
+    )
+    neighbors: int = search(
+        120,
+        "Kept in each row, then column.",
+        low=10,
+        high=2000,
+        log=True,
+        ge=1,
+        follows=by_evidence(800, 120, log=True),
+    )
+    normalize: bool = search(False, "Scale the rows to sum to 1.", choices=(True, False))
 
 
 class RP3Beta(Model[Settings]):
@@ -35,7 +58,7 @@ class RP3Beta(Model[Settings]):
         by_item, hashes = by_user.T, data.hashes(self.device)[1]
         starts, damping = (power(by_item.degrees, -x) for x in (params.alpha, params.beta))
         halfway = by_user.scaled(power(by_user.degrees, -params.alpha / 2))
-        whole = filled_gram(halfway)
+        whole = data.shared(("walks", by_user, params.alpha), lambda: filled_gram(halfway))
 
         def steps(block: Tensor) -> Tensor | Sparse:
             paths = halfway.T[block].compact_product(halfway) if whole is None else whole[block]

@@ -13,22 +13,49 @@ from benchbed.api import (
     Histories,
     Model,
     Params,
+    Range,
     Sparse,
     TrainSet,
+    around_default,
+    by_evidence,
     gram,
     nearest,
     nonnegative_elastic_net,
     require_memory,
     search,
     setting,
+    two_digits,
+    typical_degree,
     while_scoring,
 )
 from benchbed_plugins import citations
 
 
+def _penalties(data: TrainSet) -> tuple[float, float]:
+    """The L1 and L2 penalties in users, where an L1 of 1 rules out items that share only one."""
+    return by_evidence(0.2, 4.0, log=True)(data), 9 * typical_degree(data) ** 0.5
+
+
 class Settings(Params):
-    alpha: float = search(0.05, "The whole penalty, a.", low=1e-3, high=1, log=True, gt=0)
-    l1_ratio: float = search(0.02, "Its L1 share, ρ.", low=1e-5, high=1, log=True, ge=0, le=1)
+    alpha: float = search(
+        0.05,
+        "The whole penalty, a.",
+        low=1e-3,
+        high=1,
+        log=True,
+        gt=0,
+        follows=lambda data: two_digits(sum(_penalties(data)) / data.n_users),
+    )
+    l1_ratio: float = search(
+        0.02,
+        "Its L1 share, ρ.",
+        low=1e-4,
+        high=1,
+        log=True,
+        ge=0,
+        le=1,
+        follows=lambda data: two_digits(_penalties(data)[0] / sum(_penalties(data))),
+    )
     neighbors: int = search(200, "Weights kept in each column.", low=5, high=3000, log=True, ge=1)
     sweeps: int = setting(30, "The most sweeps of coordinate descent.", ge=1)
     tolerance: float = setting(1e-3, "Stop when a sweep moves no weight by more.", ge=0)
@@ -37,8 +64,12 @@ class Settings(Params):
 class SLIM(Model[Settings]):
     """A sparse, non-negative, linear item-to-item model."""
 
-    revision = 1
+    revision = 2
     citation = citations.SLIM
+
+    @classmethod
+    def search_space(cls, data: TrainSet, similarity: Any) -> dict[str, Range]:
+        return super().search_space(data, similarity) | around_default(cls, data, alpha=(30, 30))
 
     def fit(self, data: TrainSet) -> None:
         params, by_item = self.params, data.sparse(self.device).T

@@ -1,5 +1,8 @@
 """User-based neighbours: scores = WR, where row u of W keeps user u's k most similar users."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,17 +16,33 @@ from benchbed.api import (
     blocks,
     salt,
     top_k,
+    two_digits,
 )
 from benchbed_plugins import citations
-from benchbed_plugins.models.itemknn import KNN
+from benchbed_plugins.models.itemknn import KNN, Settings
 
 
 class UserKNN(KNN):
     """Recommends what the most similar users have."""
 
-    revision = 1
+    revision = 2
     citation = citations.USERKNN
     similarity_kind = InteractionSimilarity | UserSimilarity
+
+    @classmethod
+    def similarity_defaults(cls, data: TrainSet, similarity: Any) -> dict[str, Any]:
+        if not issubclass(similarity, InteractionSimilarity):
+            return {}
+        values: dict[str, Any] = {
+            "neighbors": int(np.clip(two_digits(2 * data.n_users**0.5), 5, 500))
+        }
+        if similarity.takes_weights:
+            values["weighting"] = "tfidf"
+        if similarity.takes_weights and similarity.takes_shrink:
+            degrees = np.bincount(data.matrix.indices)
+            mean_square = degrees @ np.log(data.n_users / (1 + degrees)) ** 2 / data.n_users
+            values["shrink"] = two_digits(np.clip(mean_square / 5, 1, 1e4))
+        return cls.settings_type.inherited(Settings, values)
 
     def build(self, data: TrainSet) -> None:
         self.history, self._hashes = data.sparse(self.device), data.hashes(self.device)[0]

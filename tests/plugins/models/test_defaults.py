@@ -1,9 +1,14 @@
+from functools import cache
+
+import numpy as np
 import pytest
 from pydantic import create_model
+from scipy.sparse import csr_array
 
 from benchbed import registry
-from benchbed.api import Model, Params, setting
-from benchbed.experiment.recipe import Recipe
+from benchbed.api import Model, Params, TrainSet, by_evidence, setting
+from benchbed.experiment.plan import resolve_all
+from benchbed.experiment.recipe import Recipe, combine
 from tests.builders import random_corpus, train_set
 
 
@@ -20,17 +25,64 @@ def test_a_subclass_keeps_each_default_that_it_declares(name):
         assert key not in subclass.defaults(data)
 
 
-@pytest.mark.parametrize(
-    ("similarity", "density", "weighting"),
-    [("cosine", 0.05, "bm25"), ("cosine", 0.005, "none"), ("jaccard", 0.05, "none")],
-)
-def test_itemknn_weights_by_bm25_where_it_can_and_the_data_is_dense(similarity, density, weighting):
-    recipe = Recipe(
-        *map(registry.resolve, ("model", "similarity"), ("itemknn", similarity), strict=True)
-    )
-    data = train_set(random_corpus(1000, 1000, density))
+def recipe_of(model, similarity=None):
+    return combine(resolve_all("model", model), resolve_all("similarity", similarity))[0]
+
+
+@pytest.mark.parametrize("model", ["itemknn", "userknn"])
+@pytest.mark.parametrize(("similarity", "weighting"), [("cosine", "tfidf"), ("jaccard", "none")])
+def test_neighbours_are_weighted_where_the_similarity_can(model, similarity, weighting):
+    recipe, data = recipe_of(model, similarity), train_set(random_corpus())
     assert recipe.settle(data).params["weighting"] == weighting
     assert recipe.settle(data, {"weighting": "none"}).params["weighting"] == "none"
+
+
+def full(users, items):
+    """Every user has every item, so users × items paths lead from each."""
+    return TrainSet(csr_array(np.ones((users, items), np.float32)), random_corpus().catalogue)
+
+
+@pytest.mark.parametrize(
+    ("users", "expected"), [(2, (0, 800)), (25, (0, 800)), (200, (0.3, 400)), (5000, (0.6, 200))]
+)
+def test_a_default_moves_with_the_evidence_between_its_ends(users, expected):
+    data = full(users, 10)
+    assert (by_evidence(0.0, 0.6)(data), by_evidence(800, 200, log=True)(data)) == expected
+
+
+@cache
+def extreme_data():
+    rng, catalogue = np.random.default_rng(0), random_corpus().catalogue
+    users = np.arange(300_000)
+    spread = [(users, rng.permutation(users)), (users, users % 3), (users % 3, users)]
+    spread.append((users // 2, np.where(users % 2, 0, users + 1)))
+    matrices = (csr_array((np.ones(len(users), np.float32), pairs)) for pairs in spread)
+    return [full(1, 1), full(2, 3), full(900, 700), *(TrainSet(m, catalogue) for m in matrices)]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "ease",
+        "dan",
+        "slim",
+        "ials",
+        "puresvd",
+        "gfcf",
+        "chebycf",
+        "rp3beta",
+        "itemknn",
+        "userknn",
+        "pctm",
+        "recent",
+    ],
+)
+def test_each_range_holds_its_default_on_data_of_any_shape(model):
+    recipe = recipe_of(model)
+    for data in extreme_data():
+        params = recipe.settle(data).params
+        space = recipe.model.cls.search_space(data, recipe.similarity and recipe.similarity.cls)
+        assert {name: params[name] for name in space if params[name] not in space[name]} == {}
 
 
 def test_a_mixin_may_annotate_with_a_name_that_only_type_checkers_see():

@@ -99,7 +99,7 @@ def test_a_fitted_users_history_scores_as_the_user_does(data, name, settings):
 def test_userknn_takes_the_nearest_fitted_users(data):
     r = data.matrix.toarray()
     cosines = ROWS @ r.T / (np.sqrt(np.outer(ROWS.sum(1), r.sum(1))) + 2)
-    model = fitted("userknn", data, neighbors=60, shrink=2)
+    model = fitted("userknn", data, neighbors=60, shrink=2, weighting="none")
     assert_allclose(scores_of(model), cosines @ r, atol=1e-5)
 
 

@@ -18,6 +18,7 @@ from tests.builders import CPU, all_scores, fitted, random_corpus, train_set
         ("chebycf", [{"order": 4}, {"phi": 7, "beta": 0}], {"phi": 2}),
         ("itemknn", [{"weighting": "bm25"}, {"weighting": "none"}], {"weighting": "tfidf"}),
         ("userknn", [{"shrink": 1}, {"neighbors": 3}], {"shrink": 9, "neighbors": 8}),
+        ("rp3beta", [{"alpha": 1}, {"alpha": 0.5, "beta": 1}], {"alpha": 0.5}),
         ("dan", [{"beta": 0}, {"beta": 0.5}], {"beta": 0, "l2": 3}),
     ],
 )
