@@ -6,15 +6,12 @@ from typing import Any, Literal
 from benchbed.base.settings import search, setting
 from benchbed.data.communities import communities
 from benchbed.data.trainset import TrainSet
+from benchbed.kinds.evidence import two_digits
 from benchbed.kinds.sizing import batch_size_for
 from benchbed.ops.training import GradientParams
 
 _MOST_EFFORT_AT = 100
 """Communities. Data that falls into many small pieces would otherwise train for days."""
-
-
-def two_digits(x: float) -> float:
-    return float(f"{x:.2g}")
 
 
 def bpr_defaults(data: TrainSet, l2_scale: float) -> dict[str, Any]:
