@@ -34,12 +34,8 @@ class Axis:
         if span.low is None or span.high is None:
             self.distribution = CategoricalDistribution(self._choices)
             self._choices.sort(key=lambda choice: choice if self.ordered else 0)
-            self._low, self._high, self._log, self._whole = (
-                0.0,
-                len(self._choices) - 1.0,
-                False,
-                True,
-            )
+            self._low, self._high = 0.0, len(self._choices) - 1.0
+            self._log, self._whole = False, True
         elif self._whole:
             self._low, self._high = math.ceil(span.low), math.floor(span.high)
             self.distribution = IntDistribution(self._low, self._high, span.log)
@@ -87,7 +83,7 @@ class Axis:
         short = float(f"{number:g}")
         return short if short in self.range and abs(self.place(short) - place) < 1e-4 else number
 
-    def amounts(self, places: np.ndarray) -> np.ndarray:
+    def counts(self, places: np.ndarray) -> np.ndarray:
         """The values if they count something, such as layers, or else ones."""
         if not (self._whole and self.ordered and all(type(c) is int for c in self._choices)):
             return np.ones_like(places)

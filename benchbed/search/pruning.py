@@ -4,6 +4,7 @@ Early scores alone mislead, since both a low rate and a high one that decays sta
 end ahead. So a trial is expected to gain what the complete trials with the nearest settings did.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -14,8 +15,8 @@ type Curve = dict[int, float]
 
 _NEIGHBORS = 4
 _WARM_UP_SHARE = 0.1
-# For each unit of distance, as shares of the best score and of the expected gain.
-_SLACK, _GAIN_SLACK = 0.15, 1
+_SURPRISE = 0.2
+"""The share of the best score by which a trial a whole axis away may outgain its neighbours."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,15 @@ def gains_to_come(curves: Sequence[Curve], distances: np.ndarray) -> Curve:
     }
 
 
-def make_bar(curves: Sequence[Curve], distances: np.ndarray, best: float) -> Bar:
-    """It is lower the less is known: early on, and far from every complete trial."""
+def least_scores(curves: Sequence[Curve], distances: np.ndarray, aim: float) -> Curve:
+    """The scores from which a trial may still reach `aim`.
+
+    They are lower the less is known: early on, far from every complete trial, and with few of them.
+    """
     gains, least = gains_to_come(curves, distances), {}
     last, distance = max(gains, default=0), float(distances.min(initial=1))
     for epoch, gain in gains.items():
         if _WARM_UP_SHARE * last <= epoch < last:
-            doubt = _SLACK * abs(best) * (1 - epoch / last) ** 0.5 + _GAIN_SLACK * gain
-            least[epoch] = best - gain - distance * doubt
-    return Bar(best, least)
+            surprise = _SURPRISE * abs(aim) * math.sqrt((1 - epoch / last) / len(curves))
+            least[epoch] = aim - gain - distance * (gain + surprise)
+    return least

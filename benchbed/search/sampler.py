@@ -6,25 +6,26 @@ import numpy as np
 from optuna.trial import FrozenTrial, TrialState
 
 from benchbed.search.axis import Axis, Point
-from benchbed.search.pruning import Bar, Curve, gains_to_come, make_bar
+from benchbed.search.pruning import Bar, Curve, gains_to_come, least_scores
 from benchbed.search.surface import expected_gains
 
-# Lengths are shares of an axis.
-_FIRST_REACH, _REACH_PER_TRIAL, _REACH_PER_GAIN = 0.1, 0.01, 2
-_OTHER_CHOICE = 0.3
-_NEAR_CANDIDATES, _FAR_CANDIDATES, _FAR_EVERY = 200, 20, 6
+_NEAR_CANDIDATES, _FAR_CANDIDATES, _FAR_EVERY = 200, 4, 6
 _REMEMBERED = 24
-_COST = 0.5
+# These are shares of an axis.
+_FIRST_REACH, _REACH_PER_TRIAL, _REACH_PER_GAIN, _MOST_REACH = 0.1, 0.01, 2, 0.5
+_OTHER_CHOICE = 0.3
 # These are shares of the best score.
 _FLAT, _CLOSE, _FAILURE = 0.002, 0.1, 0.5
+_PRICE = 0.004
+"""What a trial must earn for each doubling of a count. Else a search drifts to the widest model."""
 
 
 class Sampler:
     """Its answers depend on the trials alone, and on no clock, so a resume changes none."""
 
     def __init__(self, axes: Mapping[str, Axis], start: Point) -> None:
-        self._axes, self._start = axes, start
-        self._ordered = np.array([axis.ordered for axis in axes.values()], bool)
+        self._keys, self._axes, self._start = list(axes), list(axes.values()), start
+        self._ordered = np.array([axis.ordered for axis in self._axes], bool)
         self._places: dict[int, np.ndarray] = {}
         self._scores: dict[int, float] = {}
         """By trial. A pruned one has the score that it was heading for."""
@@ -43,8 +44,14 @@ class Sampler:
             self._scores[trial.number] = max(trial.value, curve[latest] + gains.get(latest, 0))
 
     def bar(self, trial: FrozenTrial) -> Bar:
-        best = max((self._scores[number] for number in self._complete), default=0)
-        return make_bar(*self._curves_around(self._place(trial)), best)
+        """What the trial must reach: the best score, and the price of being larger."""
+        if not any(self._complete.values()):
+            return Bar()
+        place, scores = self._place(trial), np.array([self._scores[n] for n in self._complete])
+        larger = self._doublings(place[None]) - self._doublings(self._complete_places())
+        best = float(scores.max())
+        aim = max(best, float(np.max(scores + _PRICE * abs(best) * larger)))
+        return Bar(best, least_scores(*self._curves_around(place), aim))
 
     def ask(self, trials: Sequence[FrozenTrial]) -> Point:
         """A point that none of these trials has, finished or not. One must be left."""
@@ -53,39 +60,37 @@ class Sampler:
         tried = [trial.params for trial in trials]
         candidates = self._ranked(trials, random)
         while True:
-            for places in candidates:
-                point = {
-                    key: axis.at(p)
-                    for (key, axis), p in zip(self._axes.items(), places, strict=True)
-                }
+            for place in candidates:
+                values = map(Axis.at, self._axes, place, strict=True)
+                point = dict(zip(self._keys, values, strict=True))
                 if point not in tried:
                     return point
             candidates = self._anywhere(1, random)
 
     def _ranked(self, trials: Sequence[FrozenTrial], random: np.random.Generator) -> np.ndarray:
         """Some places, the most promising first."""
-        losses = self._losses(trials)
+        count, losses = len(trials), self._losses(trials)
         ended = losses[[*self._scores, *self._failed]]
         if (len(ended) > 2 or self._failed) and np.ptp(ended) < _FLAT:
             # Nothing that was tried makes a difference, or all of it failed.
             return self._anywhere(1, random)
-        places, order = (
-            np.array([self._place(t) for t in trials]),
-            np.argsort(losses, kind="stable"),
-        )
-        if len(trials) % _FAR_EVERY:
+        places = np.array([self._place(trial) for trial in trials])
+        priced = losses + _PRICE * self._doublings(places)
+        if count % _FAR_EVERY:
             # The poorer the defaults prove, the less reason there is to stay near anything.
-            reach = _FIRST_REACH + _REACH_PER_TRIAL * len(trials) + _REACH_PER_GAIN * losses[0]
-            new = self._near(places[order[0]], min(reach, 0.5), random)
+            reach = _FIRST_REACH + _REACH_PER_TRIAL * count + _REACH_PER_GAIN * losses[0]
+            best = min(self._scores, key=lambda number: priced[number], default=0)
+            new = self._near(places[best], min(reach, _MOST_REACH), random)
         else:
             new = self._anywhere(_FAR_CANDIDATES, random)
         # The best trials and the latest are enough, and keep a long study's proposals quick.
-        kept = np.union1d(order[:_REMEMBERED], np.arange(len(trials))[-_REMEMBERED:])
+        order = np.argsort(priced, kind="stable")
+        kept = np.union1d(order[:_REMEMBERED], np.arange(count)[-_REMEMBERED:])
         # The logarithm keeps a few hopeless trials from hiding the differences among good ones.
-        known, heights = places[kept], -np.log1p(losses[kept] / _CLOSE)
+        known, heights = places[kept], -np.log1p((priced[kept] - priced.min()) / _CLOSE)
         gains = expected_gains(self._gaps(known, known), self._gaps(new, known), heights, random)
-        sizes = np.prod([a.amounts(p) for a, p in zip(self._axes.values(), new.T, strict=True)], 0)
-        return new[np.argsort(-gains / sizes**_COST, kind="stable")]
+        # Time is taken to grow as the root of each count, since only some counts cost any.
+        return new[np.argsort(-gains / 2 ** (self._doublings(new) / 2), kind="stable")]
 
     def _losses(self, trials: Sequence[FrozenTrial]) -> np.ndarray:
         """How far each trial is below the best, as a share of it."""
@@ -102,9 +107,7 @@ class Sampler:
         shape = _NEAR_CANDIDATES, len(centre)
         moved = random.random(shape) < 0.5
         moved[np.arange(shape[0]), random.integers(shape[1], size=shape[0])] = True
-        reaches = np.array(
-            [max(reach, 1 / a.size) if a.ordered else 1 for a in self._axes.values()]
-        )
+        reaches = np.array([max(reach, 1 / a.size) if a.ordered else 1 for a in self._axes])
         # A little is let over each end, so that the end itself can be tried.
         low, high = np.maximum(centre - reaches, -0.05), np.minimum(centre + reaches, 1.05)
         return self._snapped(np.where(moved, random.uniform(low, high, shape), centre))
@@ -113,16 +116,23 @@ class Sampler:
         return self._snapped(random.random((count, len(self._axes))))
 
     def _snapped(self, places: np.ndarray) -> np.ndarray:
-        axes = self._axes.values()
-        return np.column_stack([a.snapped(p) for a, p in zip(axes, places.T, strict=True)])
+        return np.column_stack([axis.snapped(places[:, i]) for i, axis in enumerate(self._axes)])
+
+    def _doublings(self, places: np.ndarray) -> np.ndarray:
+        """Each place's size, as the binary logarithm of the product of its counts."""
+        counts = [axis.counts(places[:, i]) for i, axis in enumerate(self._axes)]
+        return np.asarray(np.log2(counts).sum(0))
 
     def _place(self, trial: FrozenTrial) -> np.ndarray:
         if trial.number not in self._places:
-            point = self._start | trial.params
+            values = map((self._start | trial.params).get, self._keys)
             self._places[trial.number] = np.array(
-                [a.place(point[k]) for k, a in self._axes.items()]
+                [*map(Axis.place, self._axes, values, strict=True)]
             )
         return self._places[trial.number]
+
+    def _complete_places(self) -> np.ndarray:
+        return np.array([self._places[n] for n in self._complete]).reshape(-1, len(self._axes))
 
     def _gaps(self, some: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Squared, for each pair and axis. Choices with no order are all equally far apart."""
@@ -131,6 +141,5 @@ class Sampler:
 
     def _curves_around(self, place: np.ndarray) -> tuple[list[Curve], np.ndarray]:
         """The complete trials' curves, and how far each trial is from a place."""
-        places = np.array([self._places[number] for number in self._complete])
-        gaps = self._gaps(place[None], places.reshape(len(places), len(place)))
-        return list(self._complete.values()), np.sqrt(gaps[0].sum(1))
+        distances = np.sqrt(self._gaps(place[None], self._complete_places())[0].sum(1))
+        return list(self._complete.values()), distances

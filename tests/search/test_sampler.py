@@ -6,7 +6,7 @@ from optuna.trial import TrialState, create_trial
 
 from benchbed.base.settings import Range
 from benchbed.search.axis import Axis
-from benchbed.search.pruning import Bar, gains_to_come, make_bar
+from benchbed.search.pruning import Bar, gains_to_come, least_scores
 from benchbed.search.sampler import Sampler
 
 AXES = {
@@ -120,6 +120,10 @@ def test_only_a_value_at_an_end_of_some_numbers_has_one_beyond_it(span, kind, va
     assert beyond is None or beyond not in span
 
 
+def make_bar(curves, distances, best):
+    return Bar(best, least_scores(curves, distances, best))
+
+
 SLOW, QUICK = {1: 0.2, 5: 0.5, 10: 0.9}, {1: 0.8, 5: 1.0, 10: 0.9}
 
 
@@ -148,3 +152,13 @@ def test_there_is_no_bar_in_the_warm_up_or_without_a_complete_trial():
 def test_a_trial_that_has_beaten_the_best_goes_on():
     bar = Bar(1.0, {2: 0.9})
     assert bar.stops({1: 0.95, 2: 0.8}) and not bar.stops({1: 1.1, 2: 0.8})
+
+
+def test_a_larger_trial_must_be_heading_higher_and_a_smaller_one_no_lower():
+    axes = {"width": Axis(Range(4, 1024, log=True), int)}
+    sampler, first = Sampler(axes, {"width": 64}), trial_at(0, {"width": 64}, axes, 1.0)
+    first.intermediate_values = {999: 1.0, 1000: 1.0}
+    sampler.tell(first)
+    smaller, larger = (sampler.bar(trial_at(n, {"width": n}, axes)) for n in (16, 256))
+    assert larger.least[999] - smaller.least[999] == pytest.approx(2 * 0.004, abs=1e-4)
+    assert larger.stops({999: 1.0}) and not smaller.stops({999: 1.0})
