@@ -116,10 +116,12 @@ def test_a_failed_trial_is_recorded_and_avoided(lab, model, cause):
     (record,) = lab.tune(model, trials=30)
     trials = lab.trials()
     failed = [trial for trial in trials if trial.state.name == "FAIL"]
-    assert failed == [trial for trial in trials if trial.params["x"] > 0.5] != []
+    doomed = [trial for trial in trials if trial.params["x"] > 0.5]
+    # Some are pruned before they can diverge.
+    assert failed == [trial for trial in doomed if trial.state.name != "PRUNED"] != []
     assert all(cause in trial.user_attrs["error"] for trial in failed)
     assert record.search.trials == 30 and record.params["x"] <= 0.5
-    assert sum(trial.number >= 10 for trial in failed) < 10
+    assert sum(trial.number >= 10 for trial in doomed) < 10
 
 
 def test_settings_that_contradict_each_other_fail_only_their_trial(lab):
