@@ -62,7 +62,7 @@ def report(row, results):
         row.work,
         row.peer or "",
         f"{seconds:.3g} / {peer_seconds * row.peer_times:.3g}",
-        " / ".join(f"{mb:.0f}" for mb in (memory, peer_memory) if mb),
+        " / ".join(f"{mb:.0f}" for mb in (memory, peer_memory) if mb and memory),
         qualities and f"{row.metric} {qualities}",
         f"**{ratio:.3g}**",
         f"{row.target:g}",

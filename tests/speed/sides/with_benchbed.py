@@ -171,7 +171,8 @@ def start(arguments, before=None):
             os.environ["BENCHBED_CACHE"] = folder
             first = call(arguments)
             seconds, printed = common.timed_start("-m", "benchbed", *arguments.split())
-        yield attempt(seconds, quality={"same": float(printed == first)})
+        # The peak would be that of the calls before.
+        yield attempt(seconds, quality={"same": float(printed == first)}) | {"peak_mb": 0}
 
     return attempts
 
