@@ -86,7 +86,7 @@ def test_the_estimate_for_ease_holds_in_the_form_that_a_gpu_takes(monkeypatch):
     monkeypatch.setattr(
         "benchbed.data.trainset.require_memory", lambda *size: asked.append(size[0])
     )
-    data = train_set(random_corpus(50, 1000, 0.02))
+    data = train_set(random_corpus(700, 1000, 0.002))
     with Memory() as memory:
         fitted("ease", data)
     assert 4 * 1000**2 < memory.peak <= asked[0] < 1.2 * 4 * 1000**2
