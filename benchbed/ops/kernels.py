@@ -364,6 +364,116 @@ def mlp_scores(
                 out[b, start + r] = total
 
 
+@inline
+def _matrix(flat: Array, at: int, rows: int, columns: int) -> Array:
+    return flat[at : at + rows * columns].reshape(rows, columns)
+
+
+@fast
+def mlp_pairs(threads: int, left: Array, right: Array, mlp: Any, shares: int, out: Array) -> None:
+    """`mlp` is (product, sizes, packed, tile, states).
+
+    `packed` holds each layer's outputs × inputs weights and its bias, and then the head. `states`
+    gets, for one tile of pairs after another, their join and each layer's output.
+    """
+    product, sizes, packed, tile, states = mlp
+    for share in prange(shares):
+        pairs = _pairs_of(right, np.int64(share), shares)
+        _mlp_forward(left, right, (product, sizes, packed, tile, states), pairs, out.reshape(-1))
+
+
+@fast
+def mlp_pairs_backward(
+    threads: int,
+    left: Array,
+    right: Array,
+    mlp: Any,
+    grad: Array,
+    to_left: Array,
+    to_right: Array,
+    to_packed: Array,
+) -> None:
+    """Each of len(to_packed) shares of the batch adds to a partial sum of its own."""
+    product, sizes, packed, tile, states = mlp
+    for share in prange(len(to_packed)):
+        pairs = _pairs_of(right, np.int64(share), len(to_packed))
+        sums = to_left, to_right, to_packed[share]
+        _mlp_backward(
+            left, right, (product, sizes, packed, tile, states), pairs, grad.reshape(-1), sums
+        )
+
+
+@inline
+def _pairs_of(right: Array, share: int, shares: int) -> tuple[int, int]:
+    """Where a share's pairs start and end. No two shares have the same row."""
+    rows, count = right.shape[:2]
+    return rows * share // shares * count, rows * (share + 1) // shares * count
+
+
+@fast_inline
+def _mlp_forward(left: Array, right: Array, mlp: Any, pairs: Any, out: Array) -> None:
+    product, sizes, packed, tile, states = mlp
+    others, head = right.reshape(len(out), sizes[0]), packed[len(packed) - sizes[-1] :]
+    for start in range(pairs[0], pairs[1], tile):
+        rows, state, at = min(tile, pairs[1] - start), start * sizes.sum(), 0
+        x = _matrix(states, state, rows, sizes[0])
+        for r in range(rows):
+            own, other = left[(start + r) // right.shape[1]], others[start + r]
+            for d in range(len(own)):
+                x[r, d] = own[d] * other[d] if product else _relu(own[d] + other[d])
+        for outputs in sizes[1:]:
+            weight, state = _matrix(packed, at, outputs, x.shape[1]), state + x.size
+            y, at = _matrix(states, state, rows, outputs), at + weight.size + outputs
+            _layer(x, weight.T, packed[at - outputs : at], np.float32(0), y)
+            x = y
+        np.dot(x, head, out[start : start + rows])
+
+
+@fast_inline
+def _mlp_backward(left: Array, right: Array, mlp: Any, pairs: Any, grad: Array, sums: Any) -> None:
+    product, sizes, packed, tile, states = mlp
+    to_left, to_right, to_packed = sums
+    others, to_others = right.reshape(len(grad), sizes[0]), to_right.reshape(len(grad), sizes[0])
+    scratch, terms = np.empty((2, tile * sizes.max()), left.dtype), np.empty_like(packed)
+    for start in range(pairs[0], pairs[1], tile):
+        rows, at = min(tile, pairs[1] - start), len(packed) - sizes[-1]
+        state, head = (start + rows) * sizes.sum() - rows * sizes[-1], packed[at:]
+        y = _matrix(states, state, rows, len(head))
+        to_y = _matrix(scratch[len(sizes) % 2], 0, rows, len(head))
+        np.dot(grad[start : start + rows], y, terms[at:])
+        for r in range(rows):
+            incoming = grad[start + r]
+            for d in range(len(head)):
+                to_y[r, d] = incoming * head[d]
+        for layer in range(len(sizes) - 1, 0, -1):
+            inputs, outputs = sizes[layer - 1], sizes[layer]
+            of_bias = terms[at - outputs : at]
+            of_bias[:] = 0
+            for r in range(rows):
+                for d in range(outputs):
+                    value = to_y[r, d] * np.float32(y[r, d] > 0)
+                    to_y[r, d] = value
+                    of_bias[d] += value
+            at, state = at - outputs * (inputs + 1), state - rows * inputs
+            y = _matrix(states, state, rows, inputs)
+            to_x = _matrix(scratch[layer % 2], 0, rows, inputs)
+            np.dot(to_y, _matrix(packed, at, outputs, inputs), to_x)
+            np.dot(to_y.T, y, _matrix(terms, at, outputs, inputs))
+            to_y = to_x
+        for d in range(len(terms)):
+            to_packed[d] += terms[d]
+        for r in range(rows):
+            b, other, to_other = (
+                (start + r) // right.shape[1],
+                others[start + r],
+                to_others[start + r],
+            )
+            for d in range(len(other)):
+                to_other[d] = to_y[r, d] * (left[b, d] if product else np.float32(y[r, d] > 0))
+            for d in range(len(other)):
+                to_left[b, d] += to_y[r, d] * other[d] if product else to_other[d]
+
+
 @fast
 def rectified_backward(
     threads: int,

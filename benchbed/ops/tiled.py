@@ -1,6 +1,7 @@
 """Narrow dense products, which a CPU takes faster in tiles that stay in its cache."""
 
 from collections.abc import Iterable
+from itertools import batched
 from typing import Any, Literal
 
 import numpy as np
@@ -66,24 +67,29 @@ def mlp_scores(
     pairs = [(layer.weight, layer.bias) for layer in layers]
     sizes = [users.shape[1], *(len(weight) for weight, _ in pairs)]
 
-    def scores(some: Tensor) -> Tensor:
-        x = some[:, None] * items if join == "product" else (some[:, None] + items).relu_()
-        for weight, bias in pairs:
-            x = rectified(x, weight, bias)
-        return x @ head
-
-    fits = items.shape[::2] == (1, sizes[0]) and head.shape == (sizes[-1],)
-    if not fits or _followed(users, items, head, *(part for pair in pairs for part in pair)):
-        return scores(users)
+    parts = [part for pair in pairs for part in pair]
+    fits = items.ndim == 3 and items.shape[2] == sizes[0] and head.shape == (sizes[-1],)
+    tile = _tile(users, pairs) if fits and users.dtype == items.dtype == head.dtype else 0
+    if tile and len(items) == len(users) > 1 and items.numel():
+        return _MLPScores.apply(join, tile, users, items, head, *parts)
+    if not fits or len(items) != 1 or _followed(users, items, head, *parts):
+        return _mlp_in_torch(join, users, items, head, *parts)
     out = users.new_empty(len(users), items.shape[1])
-    if tile := _tile(users, pairs):
-        packed = torch.cat([head[:0], *(part.t().flatten() for pair in pairs for part in pair)])
+    if tile:
+        packed = torch.cat([head[:0], *(part.t().flatten() for part in parts)])
         inputs = users, items[0], join == "product", np.array(sizes), packed, head
         devices.launch("mlp_scores", *inputs, tile, out)
         return out
     for part in devices.blocks(len(users), items.shape[1] * max(sizes), users.device):
-        out[part] = scores(users[part])
+        out[part] = _mlp_in_torch(join, users[part], items, head, *parts)
     return out
+
+
+def _mlp_in_torch(join: str, users: Tensor, items: Tensor, head: Tensor, *parts: Tensor) -> Tensor:
+    x = users[:, None] * items if join == "product" else (users[:, None] + items).relu_()
+    for weight, bias in batched(parts, 2, strict=True):
+        x = rectified(x, weight, bias)
+    return x @ head
 
 
 def _followed(*tensors: Tensor) -> bool:
@@ -99,6 +105,45 @@ def _tile(x: Tensor, layers: list[tuple[Tensor, Tensor]]) -> int:
             return 0
         tile, width = min(tile, _TILE_TERMS // max(weight.numel(), 1)), len(bias)
     return tile * (tile >= _SHORTEST_TILE and x.dtype == torch.float32 and devices.has_kernels(x))
+
+
+def _shares(rows: int) -> int:
+    """Among how many partial sums a kernel divides the rows. The threads must not decide it."""
+    return 2 * min(rows // (2 * _SHARE_ROWS) + 1, 32)
+
+
+class _MLPScores(torch.autograd.Function):
+    """One kernel each way: on a small batch, torch's calls cost more than their arithmetic."""
+
+    @staticmethod
+    def forward(ctx: Any, join: str, tile: int, *inputs: Tensor) -> Tensor:
+        users, items, head, *parts = inputs
+        sizes = np.array([users.shape[1], *(bias.shape[0] for bias in parts[1::2])])
+        out = users.new_empty(items.shape[:2])
+        packed = np.concatenate([part.detach().numpy() for part in (*parts, head)], axis=None)
+        states = np.empty(out.numel() * sizes.sum(), np.float32)
+        ctx.join, ctx.shares = join, _shares(out.numel())
+        ctx.mlp = join == "product", sizes, packed, tile, states
+        devices.launch("mlp_pairs", users, items, ctx.mlp, ctx.shares, out)
+        ctx.save_for_backward(*inputs)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        users, items, _, *parts = inputs = ctx.saved_tensors
+        if torch.is_grad_enabled():  # The gradient will itself be differentiated.
+            # Views keep apart the inputs that were computed from one another.
+            views = [one.view_as(one).requires_grad_() for one in inputs]
+            scores = _mlp_in_torch(ctx.join, *views)
+            return None, None, *torch.autograd.grad(scores, views, grad, create_graph=True)
+        to_sides = np.zeros(users.shape, np.float32), np.empty(items.shape, np.float32)
+        sums = np.zeros((ctx.shares, len(ctx.mlp[2])), np.float32)
+        devices.launch("mlp_pairs_backward", users, items, ctx.mlp, grad, *to_sides, sums)
+        *flat, to_head = np.split(
+            sums.sum(0), np.cumsum([part.numel() for part in parts], dtype=int)
+        )
+        to_parts = (own.reshape(part.shape) for own, part in zip(flat, parts, strict=True))
+        return None, None, *map(torch.from_numpy, (*to_sides, to_head, *to_parts))
 
 
 class _Rectified(torch.autograd.Function):
@@ -117,7 +162,7 @@ class _Rectified(torch.autograd.Function):
         if torch.is_grad_enabled():  # The gradient will itself be differentiated.
             passed = torch.where(out > 0, grad, grad * ctx.options[0])
             return passed @ weight, passed.T @ x, passed.sum(0), None, None
-        shares = 2 * min(len(x) // (2 * _SHARE_ROWS) + 1, 32)
+        shares = _shares(len(x))
         to_x = x.new_empty(x.shape)
         to_weight, to_bias = x.new_zeros(shares, *weight.shape), x.new_zeros(shares, len(weight))
         devices.launch(

@@ -71,6 +71,25 @@ def test_mlp_scores_equal_the_plain_formula(join, sizes, both_forms):
         assert_close(mlp_scores(users, items, join, layers, head), x @ head)
 
 
+@pytest.mark.parametrize("join", ["product", "sum"])
+@pytest.mark.parametrize("sizes", [(6,), (6, 9, 4), (6, 20, 3, 5)])
+@pytest.mark.parametrize("shape", [(2, 1), (3, 301), (901, 5)])
+def test_mlp_scores_of_a_batch_have_the_plain_gradients(join, sizes, shape, both_forms):
+    torch.manual_seed(0)
+    layers = torch.nn.ModuleList(torch.nn.Linear(*pair) for pair in pairwise(sizes))
+    users, items, head = torch.randn(shape[0], 6), torch.randn(*shape, 6), torch.randn(sizes[-1])
+    inputs = [*(one.requires_grad_() for one in (users, items, head)), *layers.parameters()]
+    x = users[:, None] * items if join == "product" else (users[:, None] + items).relu()
+    for layer in layers:
+        x = layer(x).relu()
+    weights = torch.randn(shape)
+    ours, plain = (
+        (scores, *torch.autograd.grad(scores, inputs, weights))
+        for scores in (mlp_scores(users, items, join, layers, head), x @ head)
+    )
+    assert_close(ours, plain, atol=1e-3, rtol=1e-4)
+
+
 @pytest.mark.parametrize("rows", [3, 300])
 def test_all_dots_equal_a_matrix_product(rows, both_forms):
     torch.manual_seed(0)
