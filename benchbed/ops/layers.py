@@ -144,20 +144,20 @@ class _Products(torch.autograd.Function):
         return outputs[0], outputs[1].sum(0), None
 
 
-def dense(inputs: int, outputs: int, device: torch.device) -> nn.Linear:
-    """A dense layer with Glorot-uniform weights and zero biases."""
+def dense(inputs: int, outputs: int, device: torch.device, bias: float = 0.0) -> nn.Linear:
+    """A dense layer with Glorot-uniform weights, whose biases start at `bias`."""
     layer = nn.Linear(inputs, outputs, device=device)
     nn.init.xavier_uniform_(layer.weight)
-    nn.init.zeros_(layer.bias)
+    nn.init.constant_(layer.bias, bias)
     return layer
 
 
 class MLP(nn.Module):
     """Dense and ReLU layers through `sizes`, of which the first is the input's."""
 
-    def __init__(self, sizes: Sequence[int], device: torch.device) -> None:
+    def __init__(self, sizes: Sequence[int], device: torch.device, bias: float = 0.0) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(dense(a, b, device) for a, b in pairwise(sizes))
+        self.layers = nn.ModuleList(dense(a, b, device, bias) for a, b in pairwise(sizes))
 
     def forward(self, x: Tensor) -> Tensor:
         layer: Any

@@ -7,6 +7,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from benchbed.errors import Unfit
 from benchbed.ops import device as devices
@@ -27,7 +28,7 @@ class Unseen:
     """Indexes the items that a user lacks, so that negatives need no rejection loop."""
 
     def __init__(self, matrix: Sparse) -> None:
-        self.matrix = matrix
+        self.matrix, self._size = matrix, matrix.shape[1]
         self.counts = matrix.shape[1] - matrix.degrees.long()
         positions = torch.arange(len(matrix.columns), dtype=torch.int32, device=matrix.device)
         # How many unseen items come before each seen one.
@@ -37,7 +38,7 @@ class Unseen:
         """The ranks[b, c]-th unseen item of users[b], counting from 0."""
         indptr = self.matrix.pattern.indptr
         if not devices.has_kernels(ranks):
-            keys = users[:, None] * self.matrix.shape[1] + ranks
+            keys = users[:, None] * self._size + ranks
             return ranks + torch.searchsorted(self._keys, keys, right=True) - indptr[users, None]
         items = ranks.clone(memory_format=torch.contiguous_format)
         devices.launch("nth_unseen", indptr, self._gaps, users, items)
@@ -45,15 +46,36 @@ class Unseen:
 
     @cached_property
     def _keys(self) -> Tensor:
-        return self.matrix.rows.long() * self.matrix.shape[1] + self._gaps
+        return self.matrix.rows.long() * self._size + self._gaps
+
+
+class _RepeatedUnseen(Unseen):
+    """As if item i stood in the catalogue copies[i] times in a row."""
+
+    def __init__(self, matrix: Sparse, copies: Tensor) -> None:
+        self.matrix, self._item_of = matrix, torch.repeat_interleave(copies)
+        self._size = len(self._item_of)
+        # For each entry, and then for each row, the copies of all the entries before it.
+        self._seen = pad(copies[matrix.columns].cumsum(0), (1, 0))
+        self._seen_by_row = self._seen[matrix.pattern.indptr]
+        self.counts = self._size - self._seen_by_row.diff()
+        seen_in_row = self._seen[:-1] - self._seen_by_row[matrix.rows]
+        self._gaps = ((copies.cumsum(0) - copies)[matrix.columns] - seen_in_row).int()
+
+    def nth(self, users: Tensor, ranks: Tensor) -> Tensor:
+        entries = super().nth(users, ranks) - ranks + self.matrix.pattern.indptr[users, None]
+        return self._item_of.take(ranks + self._seen.take(entries) - self._seen_by_row[users, None])
 
 
 class Sampler:
-    """Positives with uniform negatives. A user who has every item is skipped."""
+    """Positives with negatives, drawn uniformly or in proportion to the items' whole `shares`.
 
-    def __init__(self, matrix: Sparse) -> None:
+    A user who has every item is skipped.
+    """
+
+    def __init__(self, matrix: Sparse, shares: Tensor | None = None) -> None:
         self.matrix = matrix
-        self.unseen = Unseen(matrix)
+        self.unseen = Unseen(matrix) if shares is None else _RepeatedUnseen(matrix, shares)
         usable = (self.unseen.counts > 0) & (matrix.degrees > 0)
         self.users = usable.nonzero()[:, 0]
         self.pairs = usable[matrix.rows].nonzero()[:, 0]

@@ -39,6 +39,20 @@ def test_an_epoch_visits_each_pair_once_with_uniform_unseen_negatives():
     assert chisquare(counts).pvalue > 0.001
 
 
+def test_negatives_follow_the_shares_of_the_unseen_items():
+    rng = np.random.default_rng(0)
+    dense, shares = rng.random((30, 12)) < 0.4, rng.integers(1, 9, 12)
+    dense[3], dense[4], dense[-1] = False, True, False
+    matrix = Sparse.from_scipy(csr_array(dense.astype(np.float32)), CPU)
+    sampler = Sampler(matrix, torch.tensor(shares))
+    for user, row in enumerate(dense):
+        ranks = torch.arange(int(sampler.unseen.counts[user]))[None]
+        found = sampler.unseen.nth(torch.tensor([user]), ranks)
+        assert found[0].tolist() == np.arange(12).repeat(shares * ~row).tolist()
+    batch = next(sampler.epoch(1000, 50))
+    assert not dense[batch.users[:, None], batch.items[:, 1:]].any()
+
+
 def test_user_sampling_draws_light_and_heavy_users_alike():
     dense = np.zeros((2, 1001))
     dense[0, :1] = dense[1, :999] = 1

@@ -36,6 +36,7 @@ from benchbed_plugins import citations
 
 class Settings(PointwiseParams):
     hidden: tuple[PositiveInt, ...] = setting((64, 32, 16), "The MLP's layers.", min_length=1)
+    initial_bias: float = setting(1.0, "Where their biases start; at 1, every ReLU is open.")
     alpha: float = search(
         0.5,
         "Power of the history's length, without attention.",
@@ -62,11 +63,13 @@ class Settings(PointwiseParams):
 class DeepICF(PointwiseModel[Settings]):
     """An MLP over the candidate's interactions with the items in a user's history."""
 
-    revision = 1
+    revision = 2
     citation = citations.DEEPICF
+    # The penalty counts every item of a history.
+    l2_scale = 0.1
     presets = {
         "paper": PointwiseModel.presets["paper"]
-        | {"dim": 16, "l2": 1e-6, "alpha": 0.5, "pretrain": 10}
+        | {"dim": 16, "l2": 1e-6, "alpha": 0.5, "pretrain": 10, "initial_bias": 0.0}
     }
     score = Model.score
 
@@ -76,7 +79,7 @@ class DeepICF(PointwiseModel[Settings]):
         self.history = data.sparse(device)
         self.p, self.q = (table(data.n_items, params.dim, device) for _ in range(2))
         self.bias = nn.Parameter(torch.zeros(data.n_items, device=device))
-        self.mlp = MLP((params.dim, *params.hidden), device)
+        self.mlp = MLP((params.dim, *params.hidden), device, params.initial_bias)
         self.output = dense(params.hidden[-1], 1, device)
         if params.attention:
             require_memory(5 * data.n_items**2, device, f"Attention between {data.n_items:,} items")

@@ -1,7 +1,5 @@
 """DLFR, the first branch of UCC-OCCF alone: s = linear(MLP(p_u ⊙ q_i))."""
 
-from typing import Any
-
 from pydantic import PositiveInt
 from torch import Tensor
 
@@ -23,32 +21,37 @@ from benchbed_plugins import citations
 
 class Settings(PointwiseParams):
     dim: int = search(32, "Width of the embeddings.", choices=(16, 32, 64, 128, 256), ge=1)
+    lr: float = search(4e-3, "Adam's learning rate.", low=5e-4, high=0.05, log=True, gt=0)
+    weight_decay: float = search(
+        1.0,
+        "Decoupled weight decay, as in AdamW.",
+        low=0.01,
+        high=5.0,
+        log=True,
+        ge=0,
+        follows=lambda data: scaled_decay(1.0, data),
+    )
     branch: tuple[PositiveInt, ...] = search(
         (32,), "Layers of a branch's MLP.", choices=((32,), (64, 32)), min_length=1
     )
     fusion: int = setting(64, "Width of the last hidden layer.", ge=1)
+    # With every ReLU open, it starts as a factorisation. Otherwise it turns noise into high scores.
+    initial_bias: float = setting(1.0, "Where the biases of the layers over p ⊙ q start.")
 
 
 class DLFR[S: Settings = Settings](PointwiseModel[S]):
     """An MLP over the product of a user's and an item's embeddings."""
 
-    revision = 1
+    revision = 2
     citation = citations.UCC_OCCF
-
-    @classmethod
-    def defaults(cls, data: TrainSet) -> dict[str, Any]:
-        values = {"weight_decay": scaled_decay(0.4, data)}
-        if data.n_pairs > 100 * data.n_items:
-            # Items with many users repay slower, more strongly decayed training.
-            values = {"lr": 0.005, "weight_decay": scaled_decay(1.2, data)}
-        return super().defaults(data) | cls.settings_type.inherited(Settings, values)
+    presets = {"paper": {**PointwiseModel.presets["paper"], "initial_bias": 0.0}}
 
     def build(self, data: TrainSet) -> None:
         super().build(data)
         params, device = self.params, self.device
         self.p, self.q = (table(rows, params.dim, device) for rows in data.matrix.shape)
-        self.latent = MLP((params.dim, *params.branch), device)
-        self.fuse_latent = dense(params.branch[-1], params.fusion, device)
+        self.latent = MLP((params.dim, *params.branch), device, params.initial_bias)
+        self.fuse_latent = dense(params.branch[-1], params.fusion, device, params.initial_bias)
         self.output = dense(params.fusion, 1, device)
 
     def logits(self, users: Tensor, items: Tensor) -> Tensor:

@@ -24,7 +24,6 @@ from benchbed_plugins import citations
 class Settings(PointwiseParams):
     dim: int = search(128, "Factors of the product half.", choices=(16, 32, 64, 128, 256), ge=1)
     tower: int = search(8, "t, for the MLP's layers [8t, 4t, 2t, t].", choices=(4, 8, 16, 32), ge=1)
-    l2: float = search(1e-3, "Penalty on a batch's embeddings.", low=1e-6, high=0.1, log=True, ge=0)
     epochs: int = setting(9, "The most epochs to train.", ge=1)
     pretrain: int = setting(0, "Epochs for which each half first trains alone.", ge=0)
 
@@ -32,8 +31,9 @@ class Settings(PointwiseParams):
 class NeuMF(PointwiseModel[Settings]):
     """Generalised matrix factorisation beside an MLP over concatenated embeddings."""
 
-    revision = 1
+    revision = 2
     citation = citations.NCF
+    l2_scale = 8.0
     presets = {"paper": {**PointwiseModel.presets["paper"], "dim": 8, "tower": 8}}
 
     def build(self, data: TrainSet) -> None:

@@ -21,7 +21,6 @@ from benchbed.api import (
     TrainSet,
     UserSimilarity,
     dense,
-    has_light_users,
     lookup,
     nearest,
     nearest_by_attributes,
@@ -40,19 +39,15 @@ from benchbed_plugins.models import dlfr
 class Settings(dlfr.Settings):
     neighbors: int = search(20, "Similar users mixed in.", choices=(10, 20, 30, 40, 50), ge=1)
     neighbor_dim: int = setting(32, "Width of the neighbour branch's embeddings.", ge=1)
-    # A ranked list of neighbours identifies its user, whose few items are then memorised.
-    mix: Literal["concat", "mean"] = setting(
-        "concat",
-        "How they enter the mixing layer.",
-        follows=lambda data: "mean" if has_light_users(data) else "concat",
-    )
+    # A ranked list of neighbours identifies its user, whose items are then memorised.
+    mix: Literal["concat", "mean"] = setting("mean", "How they enter the mixing layer.")
     join: Literal["product", "concat"] = setting("product", "How the mix meets the genres.")
 
 
 class UCCOCCF(dlfr.DLFR[Settings]):
     """DLFR plus a branch that matches demographic or social neighbours with genres."""
 
-    revision = 1
+    revision = 2
     citation = citations.UCC_OCCF
     needs = ("attributes", "categories")
     similarity_kind = AttributeSimilarity | UserSimilarity
@@ -77,7 +72,8 @@ class UCCOCCF(dlfr.DLFR[Settings]):
         self.genres = table(n_genres, dim, device)
         inputs = dim * self.circle.shape[1] if params.mix == "concat" else dim
         self.mixer = MLP((inputs, dim), device)
-        self.common = MLP((dim if params.join == "product" else 2 * dim, *params.branch), device)
+        joined = dim if params.join == "product" else 2 * dim
+        self.common = MLP((joined, *params.branch), device, params.initial_bias)
         # The fusion layer is one Glorot matrix over [z_D ; z_N], kept as its two halves.
         halves = dense(2 * params.branch[-1], params.fusion, device).weight.detach().chunk(2, 1)
         self.fuse_latent.weight, self.fuse_common = (Parameter(h.contiguous()) for h in halves)

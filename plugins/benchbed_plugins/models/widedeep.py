@@ -36,16 +36,14 @@ class Settings(PointwiseParams):
     hidden: tuple[PositiveInt, ...] = setting((64, 32), "The deep part's layers.", min_length=1)
     item_crosses: bool = search(False, "Also cross attributes with items.", choices=(False, True))
     zip_prefix: int = setting(1, "Characters of the zip code that count.", ge=1)
-    l2: float = search(
-        1e-7, "Penalty on a batch's embeddings.", low=1e-7, high=1e-2, log=True, ge=0
-    )
 
 
 class WideDeep(PointwiseModel[Settings]):
     """A linear model on crossed features, plus an MLP over their embeddings."""
 
-    revision = 1
+    revision = 2
     citation = citations.WIDE_AND_DEEP
+    l2_scale = 0.01
     presets = {"paper": {**PointwiseModel.presets["paper"], "hidden": (128, 64, 32)}}
     needs = ("attributes", "categories")
 

@@ -75,12 +75,19 @@ def extreme_data():
         "userknn",
         "pctm",
         "recent",
+        "dlfr",
+        "ucc-occf",
+        "neumf",
+        "deepicf",
+        "widedeep",
+        "multvae",
+        "sasrec",
     ],
 )
 def test_each_range_holds_its_default_on_data_of_any_shape(model):
     recipe = recipe_of(model)
     for data in extreme_data():
-        params = recipe.settle(data).params
+        params = dict(recipe.model.cls.settings_type(**recipe.settle(data).params))
         space = recipe.model.cls.search_space(data, recipe.similarity and recipe.similarity.cls)
         assert {name: params[name] for name in space if params[name] not in space[name]} == {}
 

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 from torch.testing import assert_close
 
 import benchbed
-from benchbed.api import Dataset, Tables
+from benchbed.api import Dataset, PointwiseModel, PointwiseParams, Tables, TrainSet
 from tests.builders import CPU, all_scores, fitted, random_corpus, train_set
 
 SMALL = {"dim": 4, "epochs": 2, "lr": 0.03, "batch_size": 100}
@@ -27,7 +28,7 @@ def assert_formula(model, data, formula):
 
 
 def test_dlfr(data):
-    m = fitted("dlfr", data, **SMALL)
+    m = fitted("dlfr", data, initial_bias=0.1, l2=0, **SMALL)
     assert_formula(m, data, lambda u, i: m.output(m.fuse_latent(m.latent(m.p[u] * m.q[i])).relu()))
 
 
@@ -66,6 +67,28 @@ def test_the_pointwise_penalty_is_a_mean_over_samples(data):
         table[batch.items] for table in (m.q, m.q_mlp)
     ]
     assert_close(m.penalty(batch), 0.05 * sum(row.square().sum(2) for row in rows).mean())
+
+
+@pytest.mark.parametrize("power", [0, 1])
+def test_the_way_of_drawing_negatives_leaves_the_best_scores_as_they_are(power):
+    """With one item for each user, the best logit of an item is known in closed form."""
+
+    class Biases(PointwiseModel[PointwiseParams]):
+        def build(self, data):
+            super().build(data)
+            self.bias = torch.nn.Parameter(torch.zeros(data.n_items))
+
+        def logits(self, users, items):
+            return self.bias[items].expand(len(users), -1)
+
+    degrees = np.repeat([80, 20, 5], 20)
+    matrix = csr_array(np.eye(60, dtype=np.float32).repeat(degrees, 0))
+    data = TrainSet(matrix, random_corpus(*matrix.shape).catalogue)
+    settings = {"lr": 0.1, "weight_decay": 0, "batch_size": 2500, "epochs": 40}
+    model = fitted(Biases, data, negative_power=power, **settings)
+    best = np.log(degrees / degrees.mean() / 4)
+    found = model.bias.detach().numpy()
+    assert_allclose(found.reshape(3, 20).mean(1), best[::20], atol=0.08)
 
 
 def test_widedeep_and_its_wide_part_orders_items_by_user(data):
