@@ -86,3 +86,8 @@ def test_every_name_of_the_api_is_documented_and_no_other():
 def test_the_page_on_external_models_runs(cli):
     follow("external.md", cli)
     assert "my-pop" in Path("leaderboards/demo-full.md").read_text(encoding="utf-8")
+
+
+def test_the_page_for_users_of_recbole_runs(cli):
+    follow("recbole.md", cli)
+    assert Path("mine/mine.train.inter").exists()
