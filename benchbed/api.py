@@ -11,6 +11,7 @@ lazy from benchbed.data.catalogue import Attributes as Attributes
 lazy from benchbed.data.catalogue import Catalogue as Catalogue
 lazy from benchbed.data.catalogue import age_bands as age_bands
 lazy from benchbed.data.communities import communities as communities
+lazy from benchbed.data.communities import signal as signal
 lazy from benchbed.data.corpus import TEST as TEST
 lazy from benchbed.data.corpus import TRAIN as TRAIN
 lazy from benchbed.data.corpus import VALID as VALID

@@ -12,6 +12,11 @@ def communities(data: TrainSet) -> float:
     return data.shared("communities", lambda: _count(data.matrix, data.catalogue.item_hashes))
 
 
+def signal(data: TrainSet) -> float:
+    """How well the data tells tastes apart: the mean items of a user, times the communities."""
+    return data.n_pairs / data.n_users * communities(data)
+
+
 def _count(matrix: csr_array, item_hashes: np.ndarray) -> float:
     """Σσ⁴ of D_U^-½ R D_I^-½, less its walks that go back along a pair, which are noise.
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from benchbed.base.settings import search, setting
-from benchbed.data.communities import communities
+from benchbed.data.communities import communities, signal
 from benchbed.data.trainset import TrainSet
 from benchbed.kinds.evidence import two_digits
 from benchbed.kinds.sizing import batch_size_for
@@ -20,9 +20,8 @@ def bpr_defaults(data: TrainSet, l2_scale: float) -> dict[str, Any]:
     effort, tenth = crowds**0.2, round(4 * crowds**0.45)
     # Propagation and Adam cost the same whatever the batch, so few, large steps win.
     steps = 3, round(12 / effort)
-    l2 = l2_scale * 0.03 * data.n_users / data.n_pairs / communities(data)
     return {
-        "l2": two_digits(min(max(l2, 1e-6), 0.1)),
+        "l2": two_digits(min(max(0.03 * l2_scale / signal(data), 1e-6), 0.1)),
         "batch_size": batch_size_for(data.n_pairs, steps, sizes=(4096, 1 << 20)),
         "negatives": round(4 * effort),
         "sampling": "user" if crowds > 2 else "edge",

@@ -17,6 +17,7 @@ from benchbed.api import (
     lookup,
     search,
     setting,
+    signal,
     small_batch,
     small_batch_rate,
     uniformity,
@@ -27,9 +28,8 @@ from benchbed_plugins.models.nacf import PAPER_TRAINING, depth, layers_of, mean
 
 
 def _gamma(data: TrainSet) -> float:
-    """Uniformity must not spread the vectors over more directions than the data can fill."""
-    pairs_per_row = data.n_pairs / (data.n_users**0.5 + data.n_items**0.5) ** 2
-    return round(min(max(0.2 * (pairs_per_row * communities(data)) ** (1 / 3), 0.1), 3), 2)
+    """From about 0.5, uniformity erases popularity, which only a strong signal can do without."""
+    return round(min(max(signal(data) / 460, 0.4), 2), 2)
 
 
 class Settings(PairwiseParams):

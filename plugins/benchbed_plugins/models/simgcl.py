@@ -10,11 +10,11 @@ from benchbed.api import (
     PairwiseModel,
     PairwiseParams,
     TrainSet,
-    communities,
     in_groups,
     info_nce,
     search,
     setting,
+    signal,
     small_batch,
     small_batch_rate,
     unit_rows,
@@ -37,8 +37,7 @@ def rate_setting(rate: float) -> Any:
 
 def _contrast_weight(data: TrainSet) -> float:
     """Contrast spreads the vectors out, which only helps where the data can tell them apart."""
-    per_user = data.n_pairs / data.n_users * communities(data)
-    return round(min(max((per_user / 1400) ** (4 / 3), 0.005), 0.2), 3)
+    return round(min(max((signal(data) / 1070) ** 1.7, 0.005), 0.2), 3)
 
 
 class Settings(PairwiseParams):
