@@ -28,8 +28,10 @@ from benchbed_plugins.models.nacf import PAPER_TRAINING, depth, layers_of, mean
 
 
 def _gamma(data: TrainSet) -> float:
-    """From about 0.5, uniformity erases popularity, which only a strong signal can do without."""
-    return round(min(max(signal(data) / 460, 0.4), 2), 2)
+    """Past 0.4, or sooner on a long tail, uniformity erases popularity. Only a strong signal can
+    do without that."""
+    keeps_popularity = min(0.3 * (data.n_pairs / data.n_items) ** 0.075, 0.4)
+    return round(min(max(signal(data) / 460, keeps_popularity), 2), 2)
 
 
 class Settings(PairwiseParams):
