@@ -10,7 +10,7 @@ from benchbed.search.pruning import Bar, Curve, gains_to_come, least_scores
 from benchbed.search.surface import expected_gains
 
 _NEAR_CANDIDATES, _FAR_CANDIDATES, _FAR_EVERY = 200, 4, 6
-_REMEMBERED = 24
+_REMEMBERED, _EARLY_TRIALS = 24, 10
 # These are shares of an axis.
 _FIRST_REACH, _REACH_PER_TRIAL, _REACH_PER_GAIN, _MOST_REACH = 0.1, 0.01, 2, 0.5
 _OTHER_CHOICE = 0.3
@@ -76,10 +76,10 @@ class Sampler:
             return self._anywhere(1, random)
         places = np.array([self._place(trial) for trial in trials])
         priced = losses + _PRICE * self._doublings(places)
+        best = min(self._scores, key=lambda number: priced[number], default=0)
         if count % _FAR_EVERY:
             # The poorer the defaults prove, the less reason there is to stay near anything.
             reach = _FIRST_REACH + _REACH_PER_TRIAL * count + _REACH_PER_GAIN * losses[0]
-            best = min(self._scores, key=lambda number: priced[number], default=0)
             new = self._near(places[best], min(reach, _MOST_REACH), random)
         else:
             new = self._anywhere(_FAR_CANDIDATES, random)
@@ -90,7 +90,12 @@ class Sampler:
         known, heights = places[kept], -np.log1p((priced[kept] - priced.min()) / _CLOSE)
         gains = expected_gains(self._gaps(known, known), self._gaps(new, known), heights, random)
         # Time is taken to grow as the root of each count, since only some counts cost any.
-        return new[np.argsort(-gains / 2 ** (self._doublings(new) / 2), kind="stable")]
+        larger = self._doublings(new) - self._doublings(places[[best]])
+        costs = larger / 2
+        if count >= _EARLY_TRIALS:
+            # Little is left to gain by now, and a leap in size can outlast all the other trials.
+            costs += 2 * np.maximum(larger, 0)
+        return new[np.argsort(-gains / 2**costs, kind="stable")]
 
     def _losses(self, trials: Sequence[FrozenTrial]) -> np.ndarray:
         """How far each trial is below the best, as a share of it."""
