@@ -69,7 +69,7 @@ class Epochal(Bowl):
             yield 1.0
 
     def fault(self):
-        # Late ones among the seeded start-up trials are then poor, whichever workers end first.
+        # The defaults are then near the best, so far trials are poor whichever workers end first.
         return abs(self.params.x - 0.1)
 
 
