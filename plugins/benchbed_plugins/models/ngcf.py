@@ -36,7 +36,7 @@ class Settings(PairwiseParams):
         60,
         "The most epochs to train.",
         ge=1,
-        follows=lambda data: 10 * round(6 * min(communities(data), 100) ** 0.25),
+        follows=lambda data: 10 * round(6 * min(communities(data), 100) ** 0.34),
     )
     message_dropout: float = search(0.0, "Of each layer's output.", low=0, high=0.3, ge=0, lt=1)
     node_dropout: float = search(0.0, "Of the graph's entries.", low=0, high=0.3, ge=0, lt=1)
