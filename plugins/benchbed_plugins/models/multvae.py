@@ -26,11 +26,31 @@ from benchbed.api import (
 from benchbed_plugins import citations
 
 
+def thinness(data: TrainSet) -> float:
+    """From 0 to 1, as items have from 200 users down to 4, and so are memorised ever sooner."""
+    return min(max(math.log(200 * data.n_items / data.n_pairs, 50), 0), 1)
+
+
 class Settings(GradientParams):
     dim: int = search(200, "Width of the latent code.", choices=(64, 200), ge=1)
     hidden: int = setting(600, "Width of the two hidden layers.", ge=1)
-    dropout: float = search(0.5, "Of the input.", low=0.2, high=0.7, ge=0, lt=1)
-    kl_cap: float = search(0.2, "The KL term's final weight.", low=0, high=1, ge=0)
+    dropout: float = search(
+        0.5,
+        "Of the input; by default more where items have few users.",
+        low=0.2,
+        high=0.9,
+        ge=0,
+        lt=1,
+        follows=lambda data: round(0.5 + 0.25 * thinness(data), 2),
+    )
+    kl_cap: float = search(
+        0.2,
+        "The KL term's final weight; by default more where items have few users.",
+        low=0,
+        high=1,
+        ge=0,
+        follows=lambda data: round(0.2 + 0.3 * thinness(data), 2),
+    )
     kl_epochs: int = setting(20, "Epochs that the weight takes to reach its cap.", ge=1)
     lr: float = search(5e-3, "Adam's learning rate.", low=5e-4, high=5e-2, log=True, gt=0)
     batch_size: int = setting(
@@ -46,7 +66,7 @@ class Settings(GradientParams):
 class MultVAE(Model[Settings]):
     """A variational autoencoder with a multinomial likelihood."""
 
-    revision = 1
+    revision = 2
     citation = citations.MULTVAE
     presets = {
         "paper": {"dim": 200, "hidden": 600, "dropout": 0.5, "kl_cap": 0.2, "batch_size": 500}

@@ -36,6 +36,13 @@ class Settings(PointwiseParams):
     hidden: tuple[PositiveInt, ...] = setting((64, 32), "The deep part's layers.", min_length=1)
     item_crosses: bool = search(False, "Also cross attributes with items.", choices=(False, True))
     zip_prefix: int = setting(1, "Characters of the zip code that count.", ge=1)
+    # An MLP over joined embeddings needs about 1,000 steps to learn to multiply them.
+    epochs: int = setting(
+        15,
+        "The most epochs to train; by default more on small data.",
+        ge=1,
+        follows=lambda data: min(max(4_000_000 // data.n_pairs, 15), 21),
+    )
 
 
 class WideDeep(PointwiseModel[Settings]):
