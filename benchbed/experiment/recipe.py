@@ -139,7 +139,7 @@ class Recipe:
         values = settings_type(self.model).following(data) | _data_defaults(cls, "defaults", data)
         if self.similarity:
             values |= _data_defaults(cls, "similarity_defaults", data, self.similarity.cls)
-        return values | settings_type(self.model).brought(values | asked, data)[0]
+        return values | settings_type(self.model).brought({**values, **asked}, data)[0]
 
 
 def fitting_similarities(model: Entry, similarities: Sequence[Entry]) -> list[Entry]:
