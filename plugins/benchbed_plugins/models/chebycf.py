@@ -30,6 +30,11 @@ _STRIP = 64
 _LARGEST_FILTER, _LARGEST_TERMS = 1 << 32, 1 << 28
 
 
+def _alpha(data: TrainSet) -> float:
+    """On the thinnest data the polynomial passes mostly noise, and the weight rises faster."""
+    return float(max(by_evidence(*ends, log=True)(data) for ends in ((0.8, 0.13), (2.5, 0.01))))
+
+
 class Settings(puresvd.Settings):
     dim: int = puresvd.rank_setting(512, items_per_vector=16)
     order: int = setting(8, "K: the degree of the polynomial.", ge=1, le=1000)
@@ -46,10 +51,10 @@ class Settings(puresvd.Settings):
         0.2,
         "α: weight of the ideal low-pass filter.",
         low=0.02,
-        high=5,
+        high=10,
         log=True,
         ge=0,
-        follows=by_evidence(0.8, 0.13, log=True),
+        follows=_alpha,
     )
     beta: float = search(
         0.4,

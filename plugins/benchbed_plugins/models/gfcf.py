@@ -46,7 +46,7 @@ class Settings(puresvd.Settings):
         high=20,
         log=True,
         ge=0,
-        follows=lifting(1.0, 0.2, log=True),
+        follows=lifting(3.0, 0.2, log=True),
     )
 
 

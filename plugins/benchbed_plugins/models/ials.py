@@ -33,6 +33,7 @@ from benchbed.api import (
 from benchbed_plugins import citations
 
 _OVERSHOOT = 1.4
+_WIDEST = 768
 _unobserved_weight = by_evidence(0.1, 0.27, log=True)
 
 
@@ -74,7 +75,11 @@ class IALS(Model[Settings]):
     @classmethod
     def search_space(cls, data: TrainSet, similarity: Any) -> dict[str, Range]:
         space = super().search_space(data, similarity)
-        return space | around_default(cls, data, l2=(30, 10), dim=(8, 8))
+        if dim := cls.settings_type.following(data).get("dim"):
+            # Other widths than multiples of 8 are much slower, and nearby ones differ little.
+            widths = (dim // 4, dim // 2, dim, 2 * dim, 4 * dim)
+            space["dim"] = Range(choices=tuple(width for width in widths if width <= _WIDEST))
+        return space | around_default(cls, data, l2=(30, 10))
 
     def fit(self, data: TrainSet) -> Iterator[float]:
         params, matrix, dim = self.params, data.sparse(self.device), self.params.dim

@@ -44,7 +44,7 @@ def rank_setting(default: int, items_per_vector: float) -> Any:
 
 
 class Settings(Params):
-    dim: int = rank_setting(50, items_per_vector=45)
+    dim: int = rank_setting(50, items_per_vector=40)
     rounds: int = setting(12, "Rounds of the randomised SVD.", ge=1)
 
 

@@ -25,7 +25,7 @@ class Settings(Params):
         low=0,
         high=1.5,
         ge=0,
-        follows=by_evidence(0.4, 0.7),
+        follows=by_evidence(0.4, 0.75),
     )
     beta: float = search(
         0.6,
@@ -33,7 +33,7 @@ class Settings(Params):
         low=0,
         high=1.2,
         ge=0,
-        follows=by_evidence(0.0, 0.6),
+        follows=by_evidence(0.0, 0.55),
     )
     neighbors: int = search(
         120,
@@ -44,7 +44,13 @@ class Settings(Params):
         ge=1,
         follows=by_evidence(800, 120, log=True),
     )
-    normalize: bool = search(False, "Scale the rows to sum to 1.", choices=(True, False))
+    normalize: bool = search(
+        False,
+        "Scale the rows to sum to 1.",
+        choices=(True, False),
+        # It suits rich data, and elsewhere gives a rare item's few paths too much weight.
+        follows=lambda data: by_evidence(0.0, 1.0)(data) >= 0.75,
+    )
 
 
 class RP3Beta(Model[Settings]):
