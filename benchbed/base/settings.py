@@ -49,6 +49,8 @@ class Rules:
     """For a value and some training data, gives other settings' own defaults and ranges."""
     for_similarity: Callable[[Any], bool] | None = None
     """Tells whether a class of similarity can take any value but the default."""
+    formerly: Any = None
+    """The value that repeats a run whose record is older than the setting."""
 
 
 def setting(default: Any, help: str = "", **options: Any) -> Any:
@@ -111,10 +113,10 @@ class Params(BaseModel):
 
     @classmethod
     def rules(cls, kind: str) -> dict[str, Any]:
-        """The settings that have this field of `Rules`, each with its function."""
+        """The settings that have this field of `Rules`, each with its function or value."""
         declared = _notes(cls.model_fields, Rules)
         found = {name: getattr(rules, kind) for name, rules in declared.items()}
-        return {name: rule for name, rule in found.items() if rule}
+        return {name: rule for name, rule in found.items() if rule is not None}
 
     @classmethod
     def following(cls, data: Any) -> dict[str, Any]:

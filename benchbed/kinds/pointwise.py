@@ -63,6 +63,7 @@ class PointwiseParams(GradientParams):
         ge=0,
         le=1,
         follows=_negative_power,
+        formerly=0.0,
     )
     epochs: int = setting(12, "The most epochs to train.", ge=1)
     validate_every: int = setting(3, "Epochs between validations.", ge=1)

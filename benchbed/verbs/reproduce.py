@@ -18,7 +18,7 @@ from benchbed.experiment.metric import AskedMetric
 from benchbed.experiment.progress import progress_bar
 from benchbed.experiment.recipe import combine
 from benchbed.experiment.run import Run
-from benchbed.experiment.settings import in_scope, scoped
+from benchbed.experiment.settings import in_scope, scoped, settings_type
 from benchbed.ops.device import choose_device
 from benchbed.registry import Origin
 from benchbed.results.record import Record
@@ -134,7 +134,8 @@ def reproduce(
     )
     data = benchmark.split.valid.fitted
     recipe.require_fit(benchmark, record.refit)
-    recipe = recipe.settle(data, record.params | scoped("similarity", record.similarity_params))
+    params = settings_type(recipe.model).rules("formerly") | record.params
+    recipe = recipe.settle(data, params | scoped("similarity", record.similarity_params))
     run = Run(
         benchmark,
         recipe,

@@ -36,7 +36,9 @@ from benchbed_plugins import citations
 
 class Settings(PointwiseParams):
     hidden: tuple[PositiveInt, ...] = setting((64, 32, 16), "The MLP's layers.", min_length=1)
-    initial_bias: float = setting(1.0, "Where their biases start; at 1, every ReLU is open.")
+    initial_bias: float = setting(
+        1.0, "Where their biases start; at 1, every ReLU is open.", formerly=0.0
+    )
     alpha: float = search(
         0.5,
         "Power of the history's length, without attention.",

@@ -36,7 +36,9 @@ class Settings(PointwiseParams):
     )
     fusion: int = setting(64, "Width of the last hidden layer.", ge=1)
     # With every ReLU open, it starts as a factorisation. Otherwise it turns noise into high scores.
-    initial_bias: float = setting(1.0, "Where the biases of the layers over p ⊙ q start.")
+    initial_bias: float = setting(
+        1.0, "Where the biases of the layers over p ⊙ q start.", formerly=0.0
+    )
 
 
 class DLFR[S: Settings = Settings](PointwiseModel[S]):

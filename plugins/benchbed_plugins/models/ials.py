@@ -57,7 +57,9 @@ class Settings(EpochParams):
     )
     l2_exponent: float = setting(1.0, "ν: how the penalty grows with a row's degree.", ge=0)
     cg_steps: int = setting(2, "Conjugate-gradient steps in each half-sweep.", ge=1)
-    accelerate: bool = setting(True, "Precondition and over-relax, which saves sweeps.")
+    accelerate: bool = setting(
+        True, "Precondition and over-relax, which saves sweeps.", formerly=False
+    )
     epochs: int = setting(6, "The most sweeps over users and items.", ge=1)
     validate_every: int = setting(2, "Sweeps between validations.", ge=1)
 
