@@ -5,6 +5,7 @@ That is ½ plus an odd function, so c_0 is ½ and the other even terms are zero.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -99,8 +100,8 @@ class ChebyCF(gfcf.GraphFilter[Settings]):
         self.filter = torch.tensordot(odd, terms, 1)
 
     def odd_coefficients(self) -> Tensor:
-        def plateau(x: np.ndarray) -> np.ndarray:
-            return np.asarray(0.5 - 0.5 * np.sign(x) * np.abs(x) ** self.params.phi)
+        def plateau(x: Any) -> Any:
+            return 0.5 - 0.5 * np.sign(x) * np.abs(x) ** self.params.phi
 
         every = np.polynomial.chebyshev.chebinterpolate(plateau, self.params.order)
         return torch.tensor(every[1::2], dtype=torch.float32, device=self.device)
