@@ -45,6 +45,7 @@ lazy from benchbed.kinds.dataset import DatasetParams as DatasetParams
 lazy from benchbed.kinds.dataset import Tables as Tables
 lazy from benchbed.kinds.evidence import around_default as around_default
 lazy from benchbed.kinds.evidence import by_evidence as by_evidence
+lazy from benchbed.kinds.evidence import faintness as faintness
 lazy from benchbed.kinds.evidence import two_digits as two_digits
 lazy from benchbed.kinds.evidence import typical_degree as typical_degree
 lazy from benchbed.kinds.metric import Metric as Metric

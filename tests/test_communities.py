@@ -25,6 +25,6 @@ def test_the_order_of_the_rows_changes_nothing():
     assert counted(np.random.default_rng(0).permutation(pairs)) == pytest.approx(counted(pairs))
 
 
-@pytest.mark.parametrize("pairs", [[[0, n] for n in range(9)], [[n, n] for n in range(50)]])
+@pytest.mark.parametrize("pairs", [[[n % 3, n] for n in range(9)], [[n, n] for n in range(50)]])
 def test_pairs_that_share_nothing_form_no_crowds(pairs):
     assert counted(np.array(pairs)) < 2

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from benchbed.base.settings import Range
+from benchbed.data.communities import signal
 from benchbed.data.trainset import TrainSet
 from benchbed.kinds.model import Model
 
 _FEW_PATHS, _MANY_PATHS = 250, 16_000
+_CLEAR_SIGNAL = 45
 
 
 def typical_degree(data: TrainSet) -> float:
@@ -26,12 +28,21 @@ def by_evidence(thin: float, rich: float, log: bool = False) -> Callable[[TrainS
     """
 
     def follows(data: TrainSet) -> Any:
-        paths = max(typical_degree(data) * data.n_pairs / data.n_users, _FEW_PATHS)
-        share = min(math.log(paths / _FEW_PATHS, _MANY_PATHS / _FEW_PATHS), 1)
+        share = _richness(data)
         value = two_digits(thin * (rich / thin) ** share if log else thin + (rich - thin) * share)
         return round(value) if isinstance(thin, int) and isinstance(rich, int) else value
 
     return follows
+
+
+def faintness(data: TrainSet) -> float:
+    """From 1 up to 5, as thin data holds less beside popularity, and a model must shrink more."""
+    return float(min(max(_CLEAR_SIGNAL / signal(data), 1), 5) ** (1 - _richness(data)))
+
+
+def _richness(data: TrainSet) -> float:
+    paths = max(typical_degree(data) * data.n_pairs / data.n_users, _FEW_PATHS)
+    return min(math.log(paths / _FEW_PATHS, _MANY_PATHS / _FEW_PATHS), 1)
 
 
 def around_default(

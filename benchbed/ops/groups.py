@@ -81,25 +81,30 @@ def _log_sum_exp(left: Tensor, right: Tensor, left_out: Tensor | None = None) ->
     return _LogSumExp.apply(left, right, left_out)
 
 
+def _logits(left: Tensor, right: Tensor, left_out: Tensor | None) -> Tensor:
+    logits = left @ right.mT
+    return logits if left_out is None else logits.add_(left_out * _LEFT_OUT)
+
+
 class _LogSumExp(torch.autograd.Function):
     """Of each row of left @ rightᵀ. It keeps one copy of the logits, where autograd makes four."""
 
     @staticmethod
     def forward(ctx: Any, left: Tensor, right: Tensor, left_out: Tensor | None) -> Tensor:
-        logits = left @ right.mT
-        if left_out is not None:
-            logits.add_(left_out * _LEFT_OUT)
+        logits = _logits(left, right, left_out)
         top = logits.amax(-1, keepdim=True)
         weights = logits.sub_(top).exp_()
         sums = weights.sum(-1, keepdim=True)
-        ctx.save_for_backward(left, right, weights, sums)
+        ctx.save_for_backward(left, right, left_out, weights, sums)
         return (sums.log() + top)[..., 0]
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
-        left, right, weights, sums = ctx.saved_tensors
+        left, right, left_out, weights, sums = ctx.saved_tensors
+        if torch.is_grad_enabled():  # The gradient will itself be differentiated.
+            weights, sums = _logits(left, right, left_out).softmax(-1), 1
         scale = grad[..., None] / sums
-        return (weights @ right).mul_(scale), weights.mT @ (left * scale), None
+        return (weights @ right) * scale, weights.mT @ (left * scale), None
 
 
 class _Summed(torch.autograd.Function):
@@ -108,6 +113,8 @@ class _Summed(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, loss: Callable[..., Tensor], cells: int, *inputs: Tensor) -> Tensor:
         learned = [at for at, needed in enumerate(ctx.needs_input_grad[2:]) if needed]
+        ctx.loss = loss
+        ctx.save_for_backward(*inputs)
         ctx.grads = {at: torch.empty_like(inputs[at]) for at in learned}
         total = inputs[0].new_zeros(())
         for part in devices.blocks(len(inputs[0]), cells, total.device, _BLOCK_SHARE):
@@ -121,7 +128,10 @@ class _Summed(torch.autograd.Function):
         return total
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        places = range(-2, len(ctx.needs_input_grad) - 2)
-        return tuple(ctx.grads[at] * grad if at in ctx.grads else None for at in places)
+        inputs, grads = ctx.saved_tensors, ctx.grads
+        if torch.is_grad_enabled():  # The gradient will itself be differentiated.
+            learned = [inputs[at] for at in grads]
+            again = torch.autograd.grad(ctx.loss(*inputs), learned, create_graph=True)
+            grads = dict(zip(grads, again, strict=True))
+        return None, None, *(grads[at] * grad if at in grads else None for at in range(len(inputs)))

@@ -306,6 +306,25 @@ CASES = {
         lambda v: v.new_zeros(3, 6).scatter_add(1, LISTS + 1, v)[:, 1:],
         normal(3, 3),
     ),
+    "in_groups": (lambda x: api.in_groups(x, 3, 2), lambda x: x[:6].view(2, 3, 4), normal(11, 4)),
+    "info_nce": (
+        lambda a, b: api.info_nce(a, b, torch.tensor([[4, 0, 4, 2]]), 0.3),
+        lambda a, b: -(normalize(a[::2]) @ normalize(b[::2]).T / 0.3).log_softmax(1).diag().mean(),
+        *(normal(5, 3), normal(5, 3)),
+    ),
+    "uniformity": (
+        lambda x: api.uniformity(normalize(x)[None]),
+        lambda x: (
+            (normalize(x)[:, None] - normalize(x))[~torch.eye(6, dtype=bool)]
+            .square()
+            .sum(1)
+            .mul(-2)
+            .exp()
+            .mean()
+            .log()
+        ),
+        normal(6, 3),
+    ),
     "PairwiseModel.bpr": (bpr, plain_bpr, normal(21, 3), normal(21, 4)),
     "PairwiseModel.bpr of one table": (
         lambda e: bpr(e, e),

@@ -6,7 +6,7 @@ and W = D^α (I − Q diag(L + μ)) D^-α with a zero diagonal.
 
 from torch import Tensor
 
-from benchbed.api import Params, TrainSet, by_evidence, power, search
+from benchbed.api import Params, TrainSet, by_evidence, faintness, power, search, two_digits
 from benchbed_plugins import citations
 from benchbed_plugins.models.ease import Ridge
 
@@ -19,7 +19,9 @@ class Settings(Params):
         high=1e4,
         log=True,
         gt=0,
-        follows=by_evidence(60.0, 15.0, log=True),
+        follows=lambda data: two_digits(
+            by_evidence(60.0, 15.0, log=True)(data) * faintness(data) ** 2
+        ),
     )
     alpha: float = search(
         0.2,

@@ -8,6 +8,7 @@ from benchbed.api import (
     Model,
     Params,
     TrainSet,
+    faintness,
     gram,
     inverse_memory,
     invert_positive_definite,
@@ -27,7 +28,7 @@ class Settings(Params):
         high=1e5,
         log=True,
         gt=0,
-        follows=lambda data: two_digits(22 * typical_degree(data) ** 0.5),
+        follows=lambda data: two_digits(22 * typical_degree(data) ** 0.5 * faintness(data) ** 2),
     )
 
 

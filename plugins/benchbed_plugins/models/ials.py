@@ -24,6 +24,7 @@ from benchbed.api import (
     around_default,
     blocks,
     by_evidence,
+    faintness,
     refit_factors,
     search,
     setting,
@@ -40,7 +41,7 @@ _unobserved_weight = by_evidence(0.1, 0.27, log=True)
 def _l2(data: TrainSet) -> float:
     """The two sides' penalties shrink singular values by their geometric mean, which this sets."""
     weight, sides = _unobserved_weight(data), np.array(data.matrix.shape)
-    shrinkage = 1.6 * weight**0.5 * typical_degree(data) ** 0.4
+    shrinkage = 1.6 * weight**0.5 * typical_degree(data) ** 0.4 * faintness(data)
     return two_digits(shrinkage / np.sqrt(data.n_pairs / sides + weight * sides[::-1]).prod())
 
 

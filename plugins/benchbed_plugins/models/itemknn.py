@@ -14,8 +14,10 @@ from benchbed.api import (
     Sparse,
     TrainSet,
     by_evidence,
+    faintness,
     nearest,
     search,
+    two_digits,
     while_scoring,
 )
 from benchbed_plugins import citations
@@ -92,7 +94,8 @@ class ItemKNN(KNN):
         # On thin data, a large shrink keeps rare items from seeming alike by chance.
         values = {"neighbors": by_evidence(500, 100, log=True)(data)}
         if similarity.takes_weights:
-            values |= {"weighting": "tfidf", "shrink": by_evidence(1e4, 1e2, log=True)(data)}
+            shrink = by_evidence(1e4, 1e2, log=True)(data) * faintness(data) ** 2
+            values |= {"weighting": "tfidf", "shrink": two_digits(min(shrink, 1e5))}
         elif issubclass(similarity, Overlap) and similarity.takes_shrink:
             values |= {"shrink": by_evidence(2e2, 1e1, log=True)(data)}
         return cls.settings_type.inherited(Settings, values)

@@ -14,6 +14,7 @@ from benchbed.api import (
     Sparse,
     TrainSet,
     all_dots,
+    faintness,
     right_singular_vectors,
     search,
     setting,
@@ -26,14 +27,16 @@ _SIDE_PER_VECTOR = 12
 _FEWEST = 32
 
 
-def rank_setting(default: int, items_per_vector: float) -> Any:
+def rank_setting(default: int, items_per_vector: float, projects: bool = False) -> Any:
     """By default, a vector for so many items, which count as many as equally popular ones would.
 
     It stays well under full rank, where a projection only gives a user's own items back.
+    A model that only `projects` has nothing else to smooth it, and keeps fewer on faint data.
     """
 
     def follows(data: TrainSet) -> int:
         wanted = max(data.n_pairs / typical_degree(data) / items_per_vector, 8)
+        wanted /= faintness(data) if projects else 1
         return min(
             round(two_digits(min(wanted, min(data.matrix.shape) / _SIDE_PER_VECTOR))) or 1, 512
         )
@@ -44,7 +47,7 @@ def rank_setting(default: int, items_per_vector: float) -> Any:
 
 
 class Settings(Params):
-    dim: int = rank_setting(50, items_per_vector=40)
+    dim: int = rank_setting(50, items_per_vector=40, projects=True)
     rounds: int = setting(12, "Rounds of the randomised SVD.", ge=1)
 
 
