@@ -36,7 +36,7 @@ def in_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def real_data(monkeypatch):
     """The folder of real datasets that BENCHBED_DATA named when the tests started."""
-    folders = ("ml-100k", "ml-1m", "ncf-ml-1m", "gowalla")
+    folders = ("ml-100k", "ml-1m", "ncf-ml-1m", "gowalla", "yelp2018")
     if not REAL_DATA or not all((Path(REAL_DATA) / name).is_dir() for name in folders):
         pytest.skip("BENCHBED_DATA does not hold the real datasets")
     monkeypatch.setenv("BENCHBED_DATA", REAL_DATA)
