@@ -47,7 +47,8 @@ def _l2(data: TrainSet) -> float:
 
 def _dim(data: TrainSet) -> int:
     """It grows with the items, which count as many as equally popular ones would."""
-    return min(max(32 * round(data.n_pairs / typical_degree(data) / 500), 64), 384)
+    wanted = max(data.n_pairs / typical_degree(data) / 16, by_evidence(64, 192)(data))
+    return min(32 * round(float(wanted) / 32), 384)
 
 
 class Settings(EpochParams):
