@@ -22,6 +22,8 @@ def _count(matrix: csr_array, item_hashes: np.ndarray) -> float:
 
     The bits of the items' hashes serve as the random probes that estimate the sum.
     """
+    if not matrix.nnz:
+        return 1.0
     by_user, by_item = (np.sqrt(matrix.sum(axis, dtype=np.float64)) for axis in (1, 0))
     scaled = csr_array(matrix / by_user.clip(1)[:, None] / by_item.clip(1))
     bits = np.unpackbits(item_hashes.astype("<i8").view(np.uint8).reshape(-1, 8), axis=1)

@@ -37,7 +37,7 @@ def by_evidence(thin: float, rich: float, log: bool = False) -> Callable[[TrainS
 
 def faintness(data: TrainSet) -> float:
     """From 1 up to 5, as thin data holds less beside popularity, and a model must shrink more."""
-    return float(min(max(_CLEAR_SIGNAL / signal(data), 1), 5) ** (1 - _richness(data)))
+    return float((_CLEAR_SIGNAL / np.clip(signal(data), 9, _CLEAR_SIGNAL)) ** (1 - _richness(data)))
 
 
 def _richness(data: TrainSet) -> float:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -37,9 +38,13 @@ def test_neighbours_are_weighted_where_the_similarity_can(model, similarity, wei
     assert recipe.settle(data, {"weighting": "none"}).params["weighting"] == "none"
 
 
+def of_matrix(matrix):
+    hashes = np.random.default_rng(0).integers(-(2**63), 2**63, matrix.shape[1])
+    return TrainSet(matrix, replace(random_corpus().catalogue, item_hashes=hashes))
+
+
 def full(users, items):
-    """Every user has every item, so users × items paths lead from each."""
-    return TrainSet(csr_array(np.ones((users, items), np.float32)), random_corpus().catalogue)
+    return of_matrix(csr_array(np.ones((users, items), np.float32)))
 
 
 @pytest.mark.parametrize(
@@ -52,12 +57,12 @@ def test_a_default_moves_with_the_evidence_between_its_ends(users, expected):
 
 @cache
 def extreme_data():
-    rng, catalogue = np.random.default_rng(0), random_corpus().catalogue
+    rng = np.random.default_rng(0)
     users = np.arange(300_000)
     spread = [(users, rng.permutation(users)), (users, users % 3), (users % 3, users)]
     spread.append((users // 2, np.where(users % 2, 0, users + 1)))
     matrices = (csr_array((np.ones(len(users), np.float32), pairs)) for pairs in spread)
-    return [full(1, 1), full(2, 3), full(900, 700), *(TrainSet(m, catalogue) for m in matrices)]
+    return [full(1, 1), full(2, 3), full(900, 700), *map(of_matrix, matrices)]
 
 
 @pytest.mark.parametrize(
@@ -75,6 +80,12 @@ def extreme_data():
         "userknn",
         "pctm",
         "recent",
+        "nacf",
+        "bprmf",
+        "ngcf",
+        "simgcl",
+        "xsimgcl",
+        "directau",
         "dlfr",
         "ucc-occf",
         "neumf",
