@@ -17,8 +17,12 @@ _CLEAR_SIGNAL = 45
 
 def typical_degree(data: TrainSet) -> float:
     """How many users the item of a random pair has."""
-    degrees = np.bincount(data.matrix.indices).astype(float)
-    return max(float(degrees @ degrees) / max(data.n_pairs, 1), 1)
+
+    def count() -> float:
+        degrees = np.bincount(data.matrix.indices).astype(float)
+        return max(float(degrees @ degrees) / max(data.n_pairs, 1), 1)
+
+    return data.shared("typical degree", count)
 
 
 def by_evidence(thin: float, rich: float, log: bool = False) -> Callable[[TrainSet], Any]:
@@ -37,7 +41,11 @@ def by_evidence(thin: float, rich: float, log: bool = False) -> Callable[[TrainS
 
 def faintness(data: TrainSet) -> float:
     """From 1 up to 5, as thin data holds less beside popularity, and a model must shrink more."""
-    return float((_CLEAR_SIGNAL / np.clip(signal(data), 9, _CLEAR_SIGNAL)) ** (1 - _richness(data)))
+    thinness = 1 - _richness(data)
+    # The signal is costly to measure, and is never below a user's mean number of items.
+    if not thinness or data.n_pairs >= _CLEAR_SIGNAL * data.n_users:
+        return 1.0
+    return float((_CLEAR_SIGNAL / np.clip(signal(data), 9, _CLEAR_SIGNAL)) ** thinness)
 
 
 def _richness(data: TrainSet) -> float:
