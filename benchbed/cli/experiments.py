@@ -162,6 +162,10 @@ def paper(
     file: Annotated[
         Path, typer.Argument(metavar="FILE.toml", help="The paper's datasets, models and budget.")
     ] = Path("paper.toml"),
+    ours: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Set this model against all those of the file."),
+    ] = None,
     to: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Write here, and not to a folder named after the file."),
@@ -184,6 +188,7 @@ def paper(
     with reserved_stdout(json) as emit:
         benchbed.paper(
             file,
+            ours=ours,
             to=to,
             init=init,
             dry_run=dry_run,

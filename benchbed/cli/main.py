@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import wraps
 from types import SimpleNamespace
 from typing import Annotated, Any
+lazy from importlib import metadata
 
 import typer
 
@@ -66,11 +67,20 @@ for panel, commands in _PANELS.items():
         app.command(name, rich_help_panel=panel)(_with_libraries_frozen(name, command))
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"benchbed {metadata.version('benchbed')}")
+        raise typer.Exit
+
+
 @app.callback()
 def _shared_options(
     context: typer.Context,
     debug: Annotated[
         bool, typer.Option("--debug", help="Print an error's traceback before its message.")
+    ] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
     ] = False,
 ) -> None:
     context.ensure_object(SimpleNamespace).debug = debug

@@ -25,11 +25,13 @@ from benchbed.results.table import (
 type Groups = dict[str, np.ndarray]
 """Each group's name, and a mask over the tested users."""
 
-_ACTIVITY_BANDS = 4
 _MOST_VALUES = 24
 _FEWEST_USERS = 5
 _SMALLEST_P = 1e-4
-_POPULARITY_NOTE = "Popularity: of the held-out items, with a third of the training pairs each."
+_HEADING_NOTES = {
+    "popularity": "Popularity: of the held-out items, with a third of the training pairs each.",
+    "links": "Links: the number of users that a user is linked to.",
+}
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Comparison:
             *convergence_notes([row.label for row in (self.a, self.b) if row.converged is False]),
             *external_notes([self.a, self.b], [self.metric]),
             "Paired test over users and seeds. Activity: known items.",
-            *[_POPULARITY_NOTE] * any(groups[0].by == "popularity" for groups in self.breakdowns),
+            *filter(None, (_HEADING_NOTES.get(groups[0].by) for groups in self.breakdowns)),
             "p is Holm-corrected within each heading; the intervals are not.",
         ]
         return Table(columns, f"{metric_title(self.metric)} on {self.board.title}", facts, notes)
@@ -144,14 +146,13 @@ def _tested(by: str, groups: dict[str, tuple[np.ndarray, np.ndarray]]) -> list[C
     ]
 
 
-def by_activity(activity: np.ndarray) -> Groups:
-    """Quartiles of the number of known items. Users with equal numbers stay together."""
-    shares = np.arange(1, _ACTIVITY_BANDS) / _ACTIVITY_BANDS
-    bands = np.searchsorted(np.quantile(activity, shares, method="lower"), activity)
+def by_quartile(counts: np.ndarray) -> Groups:
+    """Of a number that each user has, such as known items. Equal numbers stay together."""
+    bands = np.searchsorted(np.quantile(counts, (0.25, 0.5, 0.75), method="lower"), counts)
     groups = {}
     for band in np.unique(bands):
         members = bands == band
-        least, most = activity[members].min(), activity[members].max()
+        least, most = counts[members].min(), counts[members].max()
         groups[f"{least}–{most}" if least < most else str(least)] = members
     return groups
 

@@ -1,18 +1,22 @@
 """`benchbed.compare`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from benchbed import registry
 from benchbed.base.terminal import say
-from benchbed.data.catalogue import Attributes
+from benchbed.data.catalogue import Catalogue
 from benchbed.datasets.loading import resolve_dataset
 from benchbed.errors import BenchbedError, UserError
 from benchbed.results.board import Board
 from benchbed.results.comparison import (
     Comparison,
-    by_activity,
+    Groups,
     by_attribute,
+    by_quartile,
     contrasts,
     popularity_contrasts,
 )
@@ -60,9 +64,9 @@ def _compare_on(board: Board, a: str, b: str, dataset: Any, metric: str | None) 
     second = user_scores(board.out, rows[1], metric, paired_with=first)
     if first is None or second is None:
         raise UserError(f"{metric} is not stored by user, so it has no paired test.")
-    divisions = [("activity", by_activity(first.activity))]
-    if attributes := _attributes(board, dataset):
-        divisions += [(by, by_attribute(attributes, by, first.users)) for by in attributes.names]
+    divisions = [("activity", by_quartile(first.activity))]
+    if catalogue := _catalogue(board, dataset):
+        divisions += _by_side_data(catalogue, first.users)
     (overall,) = contrasts("all", {"all": first.users >= 0}, first, second)
     breakdowns = [contrasts(by, some, first, second) for by, some in divisions if len(some) > 1]
     if by_popularity := popularity_contrasts(metric, *rows):
@@ -70,10 +74,21 @@ def _compare_on(board: Board, a: str, b: str, dataset: Any, metric: str | None) 
     return Comparison(board, metric, *rows, overall, breakdowns)
 
 
-def _attributes(board: Board, given: Any) -> Attributes | None:
-    """Records hold no dataset rows, so attributes come from the data, if it is still the same."""
-    # The latest run that was given users' attributes, since others share its board without them.
-    sample = next((r for r in reversed(board.records) if "data.users" in r.changed), board.sample)
+def _by_side_data(catalogue: Catalogue, users: np.ndarray) -> Iterator[tuple[str, Groups]]:
+    if catalogue.links is not None:
+        yield "links", by_quartile(np.diff(catalogue.links.indptr)[users])
+    if catalogue.attributes:
+        # Whole postal codes have a user or two each.
+        attributes = catalogue.attributes.with_zip_prefix(1)
+        yield from ((by, by_attribute(attributes, by, users)) for by in attributes.names)
+
+
+def _catalogue(board: Board, given: Any) -> Catalogue | None:
+    """Records hold no dataset rows, so side data comes from the data, if it is still the same."""
+    # The latest run that was told most of the users, since others share its board without that.
+    sample = max(
+        reversed(board.records), key=lambda r: len(r.changed.keys() & {"data.users", "data.links"})
+    )
     # Only the user's own words may name a file: a record must never cause an import.
     is_installed = sample.dataset in registry.names("dataset")
     named = name_in_records(given)
@@ -86,11 +101,9 @@ def _attributes(board: Board, given: Any) -> Attributes | None:
     try:
         corpus = resolve_dataset(source, settings).load()
     except BenchbedError as error:
-        say(f"No breakdown by user attribute, which needs the data itself. {error}", "yellow")
+        say(f"No breakdown by attribute or links, which needs the data itself. {error}", "yellow")
         return None
     if corpus.fingerprint != sample.data.fingerprint:
-        say(f"No breakdown by user attribute: {named} has changed since these runs.", "yellow")
+        say(f"No breakdown by attribute or links: {named} has changed since these runs.", "yellow")
         return None
-    attributes = corpus.catalogue.attributes
-    # Whole postal codes have a user or two each.
-    return attributes.with_zip_prefix(1) if attributes else None
+    return corpus.catalogue

@@ -35,6 +35,7 @@ from benchbed.verbs.tune import raise_failures, search
 def paper(
     file: str | Path = "paper.toml",
     *,
+    ours: str | None = None,
     to: str | Path | None = None,
     init: bool = False,
     dry_run: bool = False,
@@ -49,18 +50,20 @@ def paper(
 ) -> Path:
     """Run what the records lack of a paper's file, write the paper, and return its folder.
 
-    `init` writes an example file instead, and returns that. `progress` reports on stderr, and
-    `show` prints the main table. `on_record` is given each record that the paper is made from. If a
-    model fails, the paper is written without it, and then an error is raised.
+    `ours` sets a model against all those of the file. `init` writes an example file instead, and
+    returns that. `progress` reports on stderr, and `show` prints the main table. `on_record` is
+    given each record that the paper is made from. If a model fails, the paper is written without
+    it, and then an error is raised.
     """
     file = Path(file).expanduser()
     if init:
         return _write_example(file, progress)
     outline, deadline = read_outline(file), Deadline(timeout)
-    out, folder = (
-        Path(out or outline.out).expanduser(),
-        Path(to or file.with_suffix("")).expanduser(),
-    )
+    folder = file.with_suffix("")
+    if ours is not None:
+        # The file's own paper stays as it is.
+        outline, folder = outline.with_ours(ours), Path(f"{folder.name}-ours")
+    out, folder = Path(out or outline.out).expanduser(), Path(to or folder).expanduser()
     if workers is not None:
         require_count("workers", workers)
     require_writable(out)

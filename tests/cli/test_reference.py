@@ -1,6 +1,7 @@
 from pathlib import Path
 
-PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
+ROOT = Path(__file__).parents[2]
+PAGE = ROOT / "docs" / "commands.md"
 GENERATE = "-m typer benchbed.cli.main utils docs --name benchbed --title Commands"
 
 
@@ -17,6 +18,12 @@ def test_the_page_of_commands_names_every_command_and_option():
         for parameter in command.params:
             if parameter.param_type_name == "option":
                 assert parameter.opts[0] in sections[name], stale
+
+
+def test_the_version_is_one_in_the_command_the_citation_and_the_changelog(cli):
+    version = cli("--version").out.split()[1]
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text()
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
 def test_help_groups_the_commands_by_job(cli):

@@ -143,6 +143,17 @@ def test_it_takes_over_a_search_that_tune_made_but_not_one_with_other_pins(paper
     assert sorted(paper(FILE.replace("= 2", "= 3\nseeds = 2")).fits) == ["Mine"] * 3 + ["Other"]
 
 
+def test_another_model_joins_a_paper_and_only_it_is_fitted(paper):
+    paper(FILE + ABLATION)
+    before = folder()
+    Path("third.py").write_text(MODEL.replace("Mine", "Third").replace("{mine", "{third"))
+    assert paper(FILE + ABLATION, "--ours", "third.py:Third").fits == ["Third"] * 3
+    table, order = Path("p-ours/results.tex").read_text(), ["pop ", "Other ", "Mine ", "Third "]
+    assert sorted(order, key=table.index) == order and "Gain: of Third" in table
+    assert folder() == before
+    assert paper(FILE, "--ours", "other.py:Other").fits == []
+
+
 def test_the_prose_follows_the_records(paper):
     paper(FILE + "refit = false\nfolds = 2\n[settings]\nprotocol.valid_share = 0.25\n" + SWEEP)
     records, setup = load_records(Path("leaderboards")), written("setup.tex")

@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from benchbed.results.comparison import by_activity
+from benchbed.results.comparison import by_quartile
 from benchbed.results.find import best_row, find_boards
 from benchbed.results.rows import shared_metrics
 from benchbed.results.significance import paired_test, user_scores
@@ -66,7 +66,7 @@ def figure(board, line, column):
         return f"{row.mean(metric):.4f}" + ("" if spread is None else f" ± {spread:.4f}")
     a, b = (user_scores(board.out, row, metric) for row in rows)
     group = line.get("Known items")
-    users = by_activity(a.activity)[group] if group else slice(None)
+    users = by_quartile(a.activity)[group] if group else slice(None)
     gap = paired_test(a.values[:, users], b.values[:, users])
     return f"{gap.mean:+.4f} ± {gap.high - gap.mean:.4f}".replace("-", "−")
 

@@ -7,7 +7,7 @@ from scipy.stats import ttest_rel
 
 from benchbed.data.catalogue import Attributes
 from benchbed.datasets.loading import resolve_dataset
-from benchbed.results.comparison import by_activity, by_attribute
+from benchbed.results.comparison import by_attribute, by_quartile
 
 
 @pytest.fixture
@@ -55,6 +55,20 @@ def test_the_differences_agree_with_scipy(own_data, compared):
         assert ours["p_value"] == pytest.approx(max(theirs.pvalue, 2.0 ** (1 - len(users))))
     gaining = groups["team", "[red]x[/]"]
     assert gaining["p_holm"] == 2 * gaining["p_value"]
+
+
+def test_users_are_grouped_by_their_number_of_links(own_data, add, compared):
+    """The last ten users know each other, and the others know nobody."""
+    links = "".join(f"{u},{v}\n" for u in range(30, 40) for v in range(30, u))
+    Path("friends.csv").write_text("user,friend\n" + links)
+    corpus = resolve_dataset("plays.csv", {"links": "friends.csv"}).load()
+    data = {"users": 40, "items": 30, "interactions": 200, "fingerprint": corpus.fingerprint}
+    b = own_data[1]
+    for model, values in (("c", b + 0.2 * (np.arange(40) >= 30)), ("d", b)):
+        add(model, values, dataset="plays", data=data, changed={"data.links": "friends.csv"})
+    groups = [one for one in compared("c", "d", "plays.csv")["groups"] if one["by"] == "links"]
+    assert [(one["group"], one["users"]) for one in groups] == [("0", 30), ("9", 10)]
+    assert [one["difference"] for one in groups] == pytest.approx([0, 0.2])
 
 
 def test_the_table_names_the_groups_and_the_winner(own_data, cli):
@@ -113,7 +127,7 @@ def test_bad_input_is_refused(add, cli, arguments, message):
 
 
 def test_users_of_equal_activity_stay_together():
-    groups = by_activity(np.array([3, 3, 3, 3, 3, 4, 9, 20]))
+    groups = by_quartile(np.array([3, 3, 3, 3, 3, 4, 9, 20]))
     assert {name: int(mask.sum()) for name, mask in groups.items()} == {"3": 5, "4": 1, "9–20": 2}
 
 
