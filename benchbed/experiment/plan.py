@@ -59,7 +59,17 @@ class Plan:
             self.skip(f"{what} on {dataset}" if searching else str(what), error)
 
     def skip_lines(self) -> list[str]:
-        return [f"Skipped {', '.join(names)}: {why}" for why, names in self.skipped.items()]
+        """Reasons that differ only in the plugin that they start with share a line."""
+        alike: dict[str, list[str]] = {}
+        for why, names in self.skipped.items():
+            subject, _, rest = why.partition(" ")
+            is_named = names[0].split()[0] == subject and not rest.startswith("(")
+            alike.setdefault(f"each {rest}" if is_named else why, []).append(why)
+        return [
+            f"Skipped {', '.join(name for why in whys for name in self.skipped[why])}: "
+            + (shared if len(whys) > 1 else whys[0])
+            for shared, whys in alike.items()
+        ]
 
     def choose(self, kind: str, wanted: Names) -> list[Entry]:
         """The named plugins, or else every one that loads."""

@@ -149,7 +149,7 @@ def test_another_model_joins_a_paper_and_only_it_is_fitted(paper):
     Path("third.py").write_text(MODEL.replace("Mine", "Third").replace("{mine", "{third"))
     assert paper(FILE + ABLATION, "--ours", "third.py:Third").fits == ["Third"] * 3
     table, order = Path("p-ours/results.tex").read_text(), ["pop ", "Other ", "Mine ", "Third "]
-    assert sorted(order, key=table.index) == order and "Gain: of Third" in table
+    assert sorted(order, key=table.rindex) == order and "Gain: of Third" in table
     assert folder() == before
     assert paper(FILE, "--ours", "other.py:Other").fits == []
 

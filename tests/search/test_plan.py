@@ -62,6 +62,13 @@ def test_a_dry_run_prints_the_plan_with_its_skips_and_writes_nothing(lab, cli):
     assert not lab.out.exists()
 
 
+def test_models_that_are_skipped_for_one_reason_share_a_line():
+    (line,) = bare(
+        models="pop,sasrec,markov", datasets="demo-social", protocols="full"
+    ).skip_lines()
+    assert line.startswith("Skipped sasrec on demo-social, markov on demo-social: each predicts")
+
+
 def test_a_metric_skips_the_protocol_that_lacks_it():
     plan = bare(models="pop", datasets="demo", metric="mrr")
     assert [run.protocol for run in plan.runs] == ["loo99"]
