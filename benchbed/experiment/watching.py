@@ -9,7 +9,7 @@ from benchbed.experiment.run import Run
 from benchbed.ops.seeding import seeded
 
 
-def watching(run: Run, own: OnEpoch, users: OnEpoch | None, trial: int | None = None) -> OnEpoch:
+def watching(run: Run, own: OnEpoch, users: OnEpoch | None, trial: str | None = None) -> OnEpoch:
     """Call the user's function, if there is one, and then benchbed's `own`, which may prune."""
     if users is None:
         return own

@@ -107,6 +107,8 @@ def _tuning(findings: Findings) -> Iterator[str]:
         yield f"For {names}, {budget}. "
     if any(record.best_epoch for record in records):
         yield f"Validation {metrics} also chooses the number of epochs. "
+    if any(record.search and record.search.longer for record in records):
+        yield "A winner that is still improving at its last epoch is also tried with more epochs. "
     if any(r.counts.get("validated_users") == MOST_VALIDATED_USERS for r in records):
         yield f"Validation averages at most {MOST_VALIDATED_USERS:,} users. "
     if records[0].refit:

@@ -145,7 +145,8 @@ def _ranges(line: Line, findings: Findings) -> dict[str, str]:
         if space is None:
             in_effect = (key for key in row.settings if key not in findings.idle[row])
             space = dict.fromkeys(in_effect, "not recorded" if search else "not searched")
-        trained = {"best epoch": "validation"} if row.first.best_epoch else {}
+        trained = {"epochs": "doubled"} if search and search.doublings else {}
+        trained |= {"best epoch": "validation"} if row.first.best_epoch else {}
         for key, span in (space | dict.fromkeys(row.pins, "fixed") | trained).items():
             spans.setdefault(key, []).append(span.replace(" | ", ", "))
     return {key: "; ".join(dict.fromkeys(texts)) for key, texts in spans.items()}

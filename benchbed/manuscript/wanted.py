@@ -9,6 +9,7 @@ from benchbed.base.terminal import counted
 from benchbed.errors import UserError
 from benchbed.experiment.run import Run
 from benchbed.experiment.tuned import is_current
+from benchbed.results.convergence import levels_of, wants_longer
 from benchbed.results.record import Record
 from benchbed.results.rows import Row, canonical, choose_rows, group_by
 from benchbed.search.space import Space
@@ -81,7 +82,9 @@ class Wanted:
 
     def _is_complete(self, run: Run, records: Sequence[Record]) -> bool:
         budget = self._spaces[run].budget(self.trials) if self.trials else 0
-        return len(records) == self.seeds and _trials(records[0]) >= budget
+        if len(records) < self.seeds or _trials(first := records[0]) < budget:
+            return False
+        return not (first.search and wants_longer(first.search, levels_of(first)))
 
     def _was_chosen_as_asked(self, run: Run, record: Record) -> bool:
         recipe, search = run.recipe, record.search
@@ -95,7 +98,7 @@ class Wanted:
                 return False
             won = {key: record.settings[key] for key in axes}
             try:
-                recipe = recipe.settle(run.benchmark.split.valid.fitted, won)
+                recipe = self._spaces[run].with_settings(won, search.doublings)
             except UserError:
                 return False
         # A setting that is newer than the record changes nothing while it is at its default.

@@ -1,5 +1,6 @@
 """The record of one run: the stored format that every board is derived from."""
 
+import math
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -67,10 +68,29 @@ class Search(Frozen):
     """Whether every point of that space was tried."""
     edges: dict[str, Edge] = {}
     """The winner's settings that lie at an end of their range, though they could go past it."""
+    longer: list[float | None] = []
+    """The winner's validation score with 2, 4 and 8 times its epochs; null where the fit failed."""
+
+    @property
+    def doublings(self) -> int:
+        """How often the epochs were doubled in the fit that won. The shortest wins a tie."""
+        scores = [-math.inf if score is None else score for score in self._by_length]
+        return scores.index(max(scores))
+
+    @property
+    def last_doubling(self) -> tuple[float, float] | None:
+        """The best score before the longest fit, and that fit's own."""
+        *shorter, last = self._by_length
+        before = [score for score in shorter if score is not None]
+        return (max(before), last) if before and last is not None else None
+
+    @property
+    def _by_length(self) -> list[float | None]:
+        return [max((s for s in self.scores if s is not None), default=None), *self.longer]
 
     def is_same(self, other: Search | None) -> bool:
         """The study decides the space, which older records lack."""
-        fields = {"study", "trials", "scores", "pins"}
+        fields = {"study", "trials", "scores", "pins", "longer"}
         return bool(other and self.model_dump(include=fields) == other.model_dump(include=fields))
 
 

@@ -104,6 +104,9 @@ def _result(tuner: Tuner) -> str:
     parts += [f"{count} {word}" for word, count in counts.items() if count]
     if best := tuner.study.best:
         parts.append(f"best valid {tuner.study.run.selects_on} {best.value:.4f}")
+    for doublings, score in enumerate(tuner.study.summary().longer, 1):
+        outcome = "failed" if score is None else f"{score:.4f}"
+        parts.append(f"{outcome} with {2**doublings} times the epochs")
     line = f"{tuner.study.run}: {', '.join(parts)}"
     # Where all failed, the command's error gives the reason.
     if best and counts["failed"]:

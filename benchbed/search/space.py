@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from typing import Any
 
 from benchbed.base.guard import blame
 from benchbed.base.settings import Params, Range
@@ -12,6 +13,8 @@ from benchbed.experiment.run import Run
 from benchbed.experiment.settings import in_scope, scoped, settings_type
 from benchbed.results.record import Edge
 from benchbed.search.axis import Axis, Point, as_stored
+
+_IN_EPOCHS = {"epochs", "validate_every", "patience"}
 
 
 class Space:
@@ -32,9 +35,18 @@ class Space:
         size = math.prod(axis.size for axis in self.axes.values())
         return int(min(trials, size + (len(self.defaults) < len(self.axes))))
 
-    def recipe(self, point: Point) -> Recipe:
+    def recipe(self, point: Point, doublings: int = 0) -> Recipe:
         settings = {key: self.axes[key].value(stored) for key, stored in point.items()}
-        return self._recipe.settle(self._data, settings)
+        return self.with_settings(settings, doublings)
+
+    def with_settings(self, settings: Mapping[str, Any], doublings: int) -> Recipe:
+        """Each doubling stretches whatever counts in epochs and is neither pinned nor searched."""
+        recipe = self._recipe.settle(self._data, settings)
+        if not doublings:
+            return recipe
+        free = _IN_EPOCHS - {*self._recipe.pins, *self.axes}
+        longer = {key: recipe.params[key] * 2**doublings for key in free}
+        return self._recipe.settle(self._data, {**settings, **longer})
 
     def edges(self, point: Point) -> dict[str, Edge]:
         """The settings at an end of their range, unless the model takes no value beyond it."""

@@ -9,7 +9,10 @@ from optuna.storages import JournalStorage
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from benchbed.errors import BenchbedError
+from benchbed.experiment.loop import Validation
+from benchbed.experiment.recipe import Recipe
 from benchbed.experiment.run import Run
+from benchbed.results.convergence import last_quarter, wants_longer
 from benchbed.results.record import Search
 from benchbed.search.identity import find_journal, study_identity
 from benchbed.search.journal import Journal, sole_writer
@@ -71,7 +74,30 @@ class Study:
             space={key: str(axis.range) for key, axis in self.space.axes.items()},
             exhaustive=self.space.budget(len(finished) + 1) <= len(finished),
             edges=self.space.edges(best.params) if best and len(finished) > 1 else {},
+            longer=[fit and fit.valid[self.run.selects_on] for fit in self._longer_fits()],
         )
+
+    def winner(self) -> tuple[Recipe, Validation]:
+        """The best trial, at the length that validates best."""
+        best, doublings = self.best, self.summary().doublings
+        assert best
+        fit = [Validation(**best.user_attrs["choice"]), *self._longer_fits()][doublings]
+        assert fit
+        return self.space.recipe(best.params, doublings), fit
+
+    def wants_longer(self) -> bool:
+        if not self.best:
+            return False
+        recipe, fit = self.winner()
+        curve = last_quarter(fit.curves, fit.best_epoch, self.run.selects_on, recipe.params)
+        return wants_longer(self.summary(), curve)
+
+    def tell_longer(self, result: Scored | Failed) -> None:
+        """Kept beside the trials, so that it takes none of the budget and steers no sampler."""
+        assert self.best
+        fits = [*self._longer_fits(), result.validation if isinstance(result, Scored) else None]
+        self._study.set_user_attr(_longer_key(self.best), [f and f.model_dump() for f in fits])
+        self._journal.save()
 
     def bar(self, trial: FrozenTrial) -> Bar:
         """What prunes the trial. Nothing prunes the defaults."""
@@ -110,8 +136,17 @@ class Study:
         self._journal.save()
         self._sampler.tell(storage.get_trial(trial_id))
 
+    def _longer_fits(self) -> list[Validation | None]:
+        """Of the best trial. None stands for one that failed."""
+        stored = self._study.user_attrs.get(_longer_key(best), []) if (best := self.best) else []
+        return [fit and Validation(**fit) for fit in stored]
+
     def _trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False, states=states)
+
+
+def _longer_key(trial: FrozenTrial) -> str:
+    return f"longer fits of trial {trial.number}"
 
 
 @contextmanager

@@ -99,7 +99,7 @@ class Trial(Task):
     """Fit one recipe and score it on validation."""
 
     bar: Bar
-    number: int = 0
+    name: str = "0"
 
     def _do(self, run: Run, on_epoch: OnEpoch | None) -> Scored:
         started = perf_counter()
@@ -112,7 +112,7 @@ class Trial(Task):
                     raise _Pruned
 
         try:
-            _, validation = validate(run, watching(run, prune, on_epoch, self.number))
+            _, validation = validate(run, watching(run, prune, on_epoch, self.name))
         except _Pruned:
             return Scored(max(curve.values()), perf_counter() - started, curve)
         return Scored(validation.valid[run.selects_on], perf_counter() - started, curve, validation)

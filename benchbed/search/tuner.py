@@ -1,4 +1,4 @@
-"""Handing out one study's tasks: its trials, and then its winner's tests."""
+"""Handing out one study's tasks: its trials, its winner's longer fits, and then its tests."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from statistics import mean, mode
 
 from benchbed.base.guard import DEBUG_HINT
 from benchbed.errors import BenchbedError
-from benchbed.experiment.loop import Result, Validation
+from benchbed.experiment.loop import Result
 from benchbed.experiment.recipe import Recipe
 from benchbed.experiment.run import Run
 from benchbed.results.record import Record
@@ -20,6 +20,8 @@ from benchbed.search.tasks import Failed, Interrupted, Reply, Scored, Task, Tria
 
 _CONTROL = -1
 """In place of a trial's number: the best trial, run again to see whether the device works."""
+_LONGER = -2
+"""In place of a trial's number: the best trial, with twice the epochs."""
 _MOST_SUSPECTS = 5
 
 
@@ -52,7 +54,9 @@ class Tuner:
     def wants_trial(self) -> bool:
         if self._suspects and self.study.best:
             return _CONTROL not in (*self._suspects, *self._running.values())
-        return self.begun < self.budget and len(self._suspects) < _MOST_SUSPECTS
+        if self.begun < self.budget:
+            return len(self._suspects) < _MOST_SUSPECTS
+        return self._untested is None and not self._running and self.study.wants_longer()
 
     @property
     def ended(self) -> bool:
@@ -65,15 +69,22 @@ class Tuner:
 
     def next_trial(self) -> Trial | None:
         """None if the sampled settings contradict each other, which fails that trial at once."""
-        control = self.study.best if self._suspects else None
-        trial = control or self.study.ask()
+        study, doublings = self.study, 0
+        if self._suspects and (trial := study.best):
+            number, bar = _CONTROL, Bar()
+        elif self.begun >= self.budget and (trial := study.best):
+            number, bar, doublings = _LONGER, Bar(), len(study.summary().longer) + 1
+        else:
+            trial = study.ask()
+            number, bar = trial.number, study.bar(trial)
         try:
-            recipe = self.study.space.recipe(trial.params)
+            recipe = study.space.recipe(trial.params, doublings)
         except BenchbedError as error:
-            self._finish_trial(trial.number, Failed(str(error).removesuffix(DEBUG_HINT)))
+            self._finish_trial(number, Failed(str(error).removesuffix(DEBUG_HINT)))
             return None
-        task = Trial(self._run(recipe), Bar() if control else self.study.bar(trial), trial.number)
-        self._running[task] = _CONTROL if control else trial.number
+        name = str(trial.number) + f" at {2**doublings} times the epochs" * bool(doublings)
+        task = Trial(self._run(recipe), bar, name)
+        self._running[task] = number
         return task
 
     def close_trials(self, stored: Sequence[Record], early: bool) -> None:
@@ -102,10 +113,10 @@ class Tuner:
 
     def next_test(self) -> WinnerTest | None:
         study = self.study
-        if not self._untested or not (best := study.best):
+        if not self._untested:
             return None
-        seed, validation = self._untested.pop(0), Validation(**best.user_attrs["choice"])
-        run = self._run(study.space.recipe(best.params), seed)
+        seed, (recipe, validation) = self._untested.pop(0), study.winner()
+        run = self._run(recipe, seed)
         task = WinnerTest(run, study.run.benchmark.split.test, validation, study.summary())
         self._running[task] = seed
         return task
@@ -142,10 +153,13 @@ class Tuner:
     def _put_back(self, task: Task, number: int) -> None:
         if isinstance(task, WinnerTest):
             self._untested = [number, *(self._untested or ())]
-        elif number != _CONTROL:
+        elif number not in (_CONTROL, _LONGER):
             self.study.put_back(number)
 
     def _finish_trial(self, number: int, result: Scored | Failed) -> None:
+        if number == _LONGER:
+            self.study.tell_longer(result)
+            return
         self.study.tell(number, result)
         self.done += 1
         if isinstance(result, Failed):

@@ -73,6 +73,26 @@ class Epochal(Bowl):
         return abs(self.params.x - 0.1)
 
 
+class SlowSettings(Settings):
+    epochs: int = setting(4)
+    needs: int = setting(0)
+    breaks_after: int = setting(1000)
+
+
+class Slow(Bowl, Model[SlowSettings]):
+    """Its noise falls until the epoch that it `needs`, or else until the last one that it has."""
+
+    def fit(self, data):
+        super().fit(data)
+        whole, p = self.noise, self.params
+        for epoch in range(1, p.epochs + 1):
+            self.noise = whole * max(0, 1 - (epoch / (p.needs or p.epochs)) ** 0.5)
+            yield 1.0 if epoch <= p.breaks_after else float("nan")
+
+    def fault(self):
+        return 0.4 + abs(self.params.x - 0.1)
+
+
 class Diverging(Bowl):
     def fit(self, data):
         super().fit(data)

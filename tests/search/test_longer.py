@@ -1,0 +1,58 @@
+"""A winner that is still improving is fitted again with twice the epochs."""
+
+from pathlib import Path
+
+import pytest
+
+import benchbed
+from benchbed.results.convergence import has_converged
+from benchbed.search.schedule import Deadline
+
+
+@pytest.mark.parametrize(
+    ("settings", "longer", "epochs", "converged"),
+    [
+        ({"needs": 2}, 0, 4, True),
+        ({"needs": 6}, 1, 8, True),
+        ({"needs": 12}, 2, 16, True),
+        # It gains until its last epoch however many it has, as under a falling rate.
+        ({}, 1, 4, True),
+        ({"needs": 33}, 3, 32, False),
+        ({"needs": 12, "breaks_after": 4}, 1, 4, False),
+        ({"epochs": 4}, 0, 4, False),
+    ],
+)
+def test_the_epochs_double_while_that_helps(lab, settings, longer, epochs, converged):
+    (record,) = lab.tune("Slow", settings=settings, trials=2)
+    assert (len(record.search.longer), record.params["epochs"]) == (longer, epochs)
+    assert has_converged([record]) is converged
+    assert record.search.trials == len(lab.trials()) == 2 and len(lab.fits()) == 2 + longer + 1
+    scores = [*record.search.scores, *record.search.longer]
+    assert record.valid[record.metric] == max(filter(None, scores))
+
+
+def test_the_longer_winner_is_what_a_plain_run_gives_and_is_not_fitted_twice(lab, capsys):
+    (record,) = lab.tune("Slow", settings={"needs": 6}, trials=2)
+    assert "with 2 times the epochs" in capsys.readouterr().err
+    (plain,) = benchbed.run(lab.toy("Slow"), lab.data, settings=record.params | {"log": ""})
+    assert (plain.best_epoch, plain.test) == (record.best_epoch, record.test)
+    fits = lab.fits()
+    assert lab.tune("Slow", settings={"needs": 6}, trials=2) == [record] and lab.fits() == fits
+
+
+def test_a_paper_lengthens_a_winner_that_ran_out_of_time(lab, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Deadline, "passed", lambda self: bool(lab.fits()))
+        (short,) = lab.tune("Slow", settings={"needs": 6}, trials=1)
+    assert has_converged([short]) is False
+    Path("p.toml").write_text(
+        f"datasets = ['{lab.data}']\nbaselines = ['{lab.toy('Slow')}']\ntrials = 1\n"
+        f"[settings]\nneeds = 6\nlog = '{lab.log}'"
+    )
+    monkeypatch.setattr("benchbed.results.drawing.draw", lambda _, stem, m: (f"<svg/>{m}", m))
+    for _ in range(2):
+        found = []
+        folder = benchbed.paper("p.toml", out=lab.out, on_record=found.append)
+        assert [record.params["epochs"] for record in found] == [8] and len(lab.fits()) == 4
+    assert "doubled" in (folder / "settings.tex").read_text()
+    assert list(benchbed.leaderboard(out=lab.out)["converged"]) == [True]
