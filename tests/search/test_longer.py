@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import benchbed
-from benchbed.results.convergence import has_converged
+from benchbed.results.convergence import has_converged, wants_longer
+from benchbed.results.record import Search
 from benchbed.search.schedule import Deadline
 
 
@@ -17,7 +18,6 @@ from benchbed.search.schedule import Deadline
         ({"needs": 12}, 2, 16, True),
         # It gains until its last epoch however many it has, as under a falling rate.
         ({}, 1, 4, True),
-        ({"needs": 33}, 3, 32, False),
         ({"needs": 12, "breaks_after": 4}, 1, 4, False),
         ({"epochs": 4}, 0, 4, False),
     ],
@@ -29,6 +29,11 @@ def test_the_epochs_double_while_that_helps(lab, settings, longer, epochs, conve
     assert record.search.trials == len(lab.trials()) == 2 and len(lab.fits()) == 2 + longer + 1
     scores = [*record.search.scores, *record.search.longer]
     assert record.valid[record.metric] == max(filter(None, scores))
+
+
+def test_they_double_three_times_at_most():
+    searches = [Search(study="s", trials=1, scores=[1], longer=[2, 3, 4][:n]) for n in range(4)]
+    assert [wants_longer(search, (1, 2)) for search in searches] == [True, True, True, False]
 
 
 def test_the_longer_winner_is_what_a_plain_run_gives_and_is_not_fitted_twice(lab, capsys):

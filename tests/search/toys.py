@@ -86,7 +86,7 @@ class Slow(Bowl, Model[SlowSettings]):
         super().fit(data)
         whole, p = self.noise, self.params
         for epoch in range(1, p.epochs + 1):
-            self.noise = whole * max(0, 1 - (epoch / (p.needs or p.epochs)) ** 0.5)
+            self.noise = whole * max(0, 1 - epoch / (p.needs or p.epochs))
             yield 1.0 if epoch <= p.breaks_after else float("nan")
 
     def fault(self):
