@@ -64,6 +64,17 @@ class Lineup:
         }
 
 
+def with_ours(outline: Outline, name: str) -> Outline:
+    """Another model as ours. The file's own becomes a baseline, with no variant or sweep."""
+    given = NamedModel.model_construct(name=name)
+    named, label = list(filter(None, [*outline.baselines, outline.ours])), str(_recipe(given))
+    ours = next((one for one in named if not one.preset and str(_recipe(one)) == label), given)
+    if not (baselines := [one for one in named if one is not ours]):
+        raise UserError(f"The file has no other model to compare {label} with.")
+    changes = {"ours": ours, "baselines": baselines, "variants": {}, "sweeps": {}}
+    return outline.model_copy(update=changes)
+
+
 def make_lineup(outline: Outline, dataset: NamedDataset) -> Lineup:
     named = [*outline.baselines, *filter(None, [outline.ours])]
     recipes = list(map(_recipe, named))

@@ -112,17 +112,6 @@ class Outline(_Keys):
                 )
         return self
 
-    def with_ours(self, name: str) -> Self:
-        """Another model as ours. The file's own becomes a baseline, with no variant or sweep."""
-        named = filter(None, [*self.baselines, self.ours])
-        baselines = [model for model in named if model.name != name]
-        if not baselines:
-            raise UserError(f"The file has no other model to compare {name} with.")
-        ours = NamedModel.model_construct(name=name)
-        return self.model_copy(
-            update={"ours": ours, "baselines": baselines, "variants": {}, "sweeps": {}}
-        )
-
 
 def read_outline(file: Path) -> Outline:
     try:

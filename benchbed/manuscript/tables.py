@@ -128,6 +128,8 @@ def _settings(findings: Findings) -> Table | None:
     headers = ["Model", "Setting", "Range", *headings.values()]
     columns = list(map(_texts, headers, zip(*body, strict=True), strict=True))
     notes = ["Other settings are at the models' defaults or presets. Figures have three digits."]
+    if any("doubled" in cells[2] for cells in body):
+        notes.append("Where the epochs were doubled, so were validate_every and patience.")
     if any(board.sample.folds for board in headings):
         notes.append(
             "Where the folds chose differently, the table gives the span of their choices."
@@ -145,7 +147,8 @@ def _ranges(line: Line, findings: Findings) -> dict[str, str]:
         if space is None:
             in_effect = (key for key in row.settings if key not in findings.idle[row])
             space = dict.fromkeys(in_effect, "not recorded" if search else "not searched")
-        trained = {"epochs": "doubled"} if search and search.doublings else {}
+        is_longer = any(record.search and record.search.doublings for record in row.records)
+        trained = {"epochs": "doubled"} if is_longer else {}
         trained |= {"best epoch": "validation"} if row.first.best_epoch else {}
         for key, span in (space | dict.fromkeys(row.pins, "fixed") | trained).items():
             spans.setdefault(key, []).append(span.replace(" | ", ", "))

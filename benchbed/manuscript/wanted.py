@@ -9,7 +9,6 @@ from benchbed.base.terminal import counted
 from benchbed.errors import UserError
 from benchbed.experiment.run import Run
 from benchbed.experiment.tuned import is_current
-from benchbed.results.convergence import levels_of, wants_longer
 from benchbed.results.record import Record
 from benchbed.results.rows import Row, canonical, choose_rows, group_by
 from benchbed.search.space import Space
@@ -84,7 +83,7 @@ class Wanted:
         budget = self._spaces[run].budget(self.trials) if self.trials else 0
         if len(records) < self.seeds or _trials(first := records[0]) < budget:
             return False
-        return not (first.search and wants_longer(first.search, levels_of(first)))
+        return not (first.search and first.search.cut_short)
 
     def _was_chosen_as_asked(self, run: Run, record: Record) -> bool:
         recipe, search = run.recipe, record.search

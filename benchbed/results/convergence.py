@@ -17,7 +17,7 @@ type Levels = tuple[float, float]
 
 def has_converged(records: Iterable[Record]) -> bool | None:
     """Judged on the sum of the runs, since one alone is noisy. None if no curve can tell."""
-    levels = [found for record in records if (found := levels_of(record))]
+    levels = [found for record in records if (found := _levels(record))]
     if not levels:
         return None
     before, after = map(sum, zip(*levels, strict=True))
@@ -31,7 +31,7 @@ def wants_longer(search: Search, curve: Levels | None) -> bool:
     return may and bool(curve and _gains(_plateau(search) or curve))
 
 
-def levels_of(record: Record) -> Levels | None:
+def _levels(record: Record) -> Levels | None:
     valid = record.curves.valid
     metric = record.headline[0] if valid and record.metric not in valid[0] else record.metric
     return _plateau(record.search) or last_quarter(

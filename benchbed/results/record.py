@@ -70,6 +70,8 @@ class Search(Frozen):
     """The winner's settings that lie at an end of their range, though they could go past it."""
     longer: list[float | None] = []
     """The winner's validation score with 2, 4 and 8 times its epochs; null where the fit failed."""
+    cut_short: bool = False
+    """Whether time ran out before a longer fit that was due."""
 
     @property
     def doublings(self) -> int:

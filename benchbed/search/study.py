@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.storages import JournalStorage
@@ -63,40 +64,42 @@ class Study:
         complete = self._trials(TrialState.COMPLETE)
         return max(complete, key=lambda trial: trial.values[0], default=None)
 
-    def summary(self) -> Search:
-        finished, best = self.finished, self.best
-        scores = [t.value if t.state == TrialState.COMPLETE else None for t in finished]
-        return Search(
-            study=self.path.stem,
-            trials=len(finished),
-            scores=scores,
-            pins=self._identity["pins"],
-            space={key: str(axis.range) for key, axis in self.space.axes.items()},
-            exhaustive=self.space.budget(len(finished) + 1) <= len(finished),
-            edges=self.space.edges(best.params) if best and len(finished) > 1 else {},
-            longer=[fit and fit.valid[self.run.selects_on] for fit in self._longer_fits()],
-        )
+    @property
+    def winner(self) -> FrozenTrial | None:
+        """The best trial, unless a longer fit of one that was the best before is better still."""
+        complete = self._trials(TrialState.COMPLETE)
+        return max(complete, key=lambda t: max(t.values + self._longer_scores(t)), default=None)
 
-    def winner(self) -> tuple[Recipe, Validation]:
-        """The best trial, at the length that validates best."""
-        best, doublings = self.best, self.summary().doublings
-        assert best
-        fit = [Validation(**best.user_attrs["choice"]), *self._longer_fits()][doublings]
-        assert fit
-        return self.space.recipe(best.params, doublings), fit
+    def summary(self) -> Search:
+        return self._summary_of(self.winner).model_copy(update={"cut_short": self.wants_longer()})
+
+    def best_fit(self, trial: FrozenTrial) -> tuple[Recipe, Validation]:
+        """A complete trial at the length that validates best."""
+        doublings = self._summary_of(trial).doublings
+        fit = [trial.user_attrs["choice"], *self.longer_fits(trial)][doublings]
+        return self.space.recipe(trial.params, doublings), Validation(**fit)
 
     def wants_longer(self) -> bool:
-        if not self.best:
+        """Whether the best trial is due a fit with twice the epochs."""
+        if not (best := self.best):
             return False
-        recipe, fit = self.winner()
+        recipe, fit = self.best_fit(best)
         curve = last_quarter(fit.curves, fit.best_epoch, self.run.selects_on, recipe.params)
-        return wants_longer(self.summary(), curve)
+        return wants_longer(self._summary_of(best), curve)
+
+    def longer_fits(self, trial: FrozenTrial) -> list[dict[str, Any]]:
+        """Each as a `Validation`, or else as its `error`."""
+        return list(self._storage.get_study_user_attrs(self._id).get(_longer_key(trial), ()))
 
     def tell_longer(self, result: Scored | Failed) -> None:
         """Kept beside the trials, so that it takes none of the budget and steers no sampler."""
         assert self.best
-        fits = [*self._longer_fits(), result.validation if isinstance(result, Scored) else None]
-        self._study.set_user_attr(_longer_key(self.best), [f and f.model_dump() for f in fits])
+        if isinstance(result, Failed):
+            fit = {"error": result.reason}
+        else:
+            assert result.validation
+            fit = result.validation.model_dump()
+        self._study.set_user_attr(_longer_key(self.best), [*self.longer_fits(self.best), fit])
         self._journal.save()
 
     def bar(self, trial: FrozenTrial) -> Bar:
@@ -136,10 +139,23 @@ class Study:
         self._journal.save()
         self._sampler.tell(storage.get_trial(trial_id))
 
-    def _longer_fits(self) -> list[Validation | None]:
-        """Of the best trial. None stands for one that failed."""
-        stored = self._study.user_attrs.get(_longer_key(best), []) if (best := self.best) else []
-        return [fit and Validation(**fit) for fit in stored]
+    def _summary_of(self, trial: FrozenTrial | None) -> Search:
+        finished, metric = self.finished, self.run.selects_on
+        fits = self.longer_fits(trial) if trial else []
+        return Search(
+            study=self.path.stem,
+            trials=len(finished),
+            scores=[t.value if t.state == TrialState.COMPLETE else None for t in finished],
+            pins=self._identity["pins"],
+            space={key: str(axis.range) for key, axis in self.space.axes.items()},
+            exhaustive=self.space.budget(len(finished) + 1) <= len(finished),
+            edges=self.space.edges(trial.params) if trial and len(finished) > 1 else {},
+            longer=[fit.get("valid", {}).get(metric) for fit in fits],
+        )
+
+    def _longer_scores(self, trial: FrozenTrial) -> list[float]:
+        fits = self.longer_fits(trial)
+        return [fit["valid"][self.run.selects_on] for fit in fits if "valid" in fit]
 
     def _trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False, states=states)

@@ -73,7 +73,7 @@ class Tuner:
         if self._suspects and (trial := study.best):
             number, bar = _CONTROL, Bar()
         elif self.begun >= self.budget and (trial := study.best):
-            number, bar, doublings = _LONGER, Bar(), len(study.summary().longer) + 1
+            number, bar, doublings = _LONGER, Bar(), len(study.longer_fits(trial)) + 1
         else:
             trial = study.ask()
             number, bar = trial.number, study.bar(trial)
@@ -113,9 +113,9 @@ class Tuner:
 
     def next_test(self) -> WinnerTest | None:
         study = self.study
-        if not self._untested:
+        if not self._untested or not (winner := study.winner):
             return None
-        seed, (recipe, validation) = self._untested.pop(0), study.winner()
+        seed, (recipe, validation) = self._untested.pop(0), study.best_fit(winner)
         run = self._run(recipe, seed)
         task = WinnerTest(run, study.run.benchmark.split.test, validation, study.summary())
         self._running[task] = seed
@@ -159,6 +159,7 @@ class Tuner:
     def _finish_trial(self, number: int, result: Scored | Failed) -> None:
         if number == _LONGER:
             self.study.tell_longer(result)
+            del self._mishaps[Trial, _LONGER]
             return
         self.study.tell(number, result)
         self.done += 1

@@ -28,6 +28,7 @@ from benchbed.results.find import (
     require_rows,
     rows_named,
 )
+from benchbed.results.record import Record
 from benchbed.results.significance import user_scores
 
 
@@ -83,19 +84,22 @@ def _by_side_data(catalogue: Catalogue, users: np.ndarray) -> Iterator[tuple[str
         yield from ((by, by_attribute(attributes, by, users)) for by in attributes.names)
 
 
+def _latest_with(board: Board, setting: str) -> Record:
+    """Runs with and without a file of side data share a board."""
+    return next((r for r in reversed(board.records) if setting in r.changed), board.sample)
+
+
 def _catalogue(board: Board, given: Any) -> Catalogue | None:
     """Records hold no dataset rows, so side data comes from the data, if it is still the same."""
-    # The latest run that was told most of the users, since others share its board without that.
-    sample = max(
-        reversed(board.records), key=lambda r: len(r.changed.keys() & {"data.users", "data.links"})
-    )
+    sample, linked = _latest_with(board, "data.users"), _latest_with(board, "data.links")
+    changed = sample.changed | {k: v for k, v in linked.changed.items() if k == "data.links"}
     # Only the user's own words may name a file: a record must never cause an import.
     is_installed = sample.dataset in registry.names("dataset")
     named = name_in_records(given)
     source = sample.dataset if is_installed and board.answers_to(named) else given
     settings = {
         key.removeprefix("data."): value
-        for key, value in sample.changed.items()
+        for key, value in changed.items()
         if key.startswith("data.")
     }
     try:
@@ -103,7 +107,9 @@ def _catalogue(board: Board, given: Any) -> Catalogue | None:
     except BenchbedError as error:
         say(f"No breakdown by attribute or links, which needs the data itself. {error}", "yellow")
         return None
-    if corpus.fingerprint != sample.data.fingerprint:
+    links = (parts["links"] for r in board.records[::-1] if "links" in (parts := r.side_data or {}))
+    now = corpus.catalogue.part_hashes(["links"])["links"]
+    if corpus.fingerprint != sample.data.fingerprint or next(links, now) != now:
         say(f"No breakdown by attribute or links: {named} has changed since these runs.", "yellow")
         return None
     return corpus.catalogue

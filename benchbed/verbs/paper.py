@@ -17,7 +17,7 @@ from benchbed.experiment.plan import require_count
 from benchbed.experiment.progress import progress_bar, result_line
 from benchbed.manuscript.citations import citations_of
 from benchbed.manuscript.findings import Findings
-from benchbed.manuscript.lineup import Lineup, make_lineup
+from benchbed.manuscript.lineup import Lineup, make_lineup, with_ours
 from benchbed.manuscript.outline import Outline, read_outline
 from benchbed.manuscript.wanted import Wanted
 from benchbed.manuscript.writing import require_paper_folder, write_paper
@@ -62,7 +62,7 @@ def paper(
     folder = file.with_suffix("")
     if ours is not None:
         # The file's own paper stays as it is.
-        outline, folder = outline.with_ours(ours), Path(f"{folder.name}-ours")
+        outline, folder = with_ours(outline, ours), Path(f"{folder.name}-ours")
     out, folder = Path(out or outline.out).expanduser(), Path(to or folder).expanduser()
     if workers is not None:
         require_count("workers", workers)

@@ -147,7 +147,7 @@ def reproduce(
         also=tuple(_further_metrics(record)),
     )
     with progress_bar(run.title, progress, run.selects_on) as on_epoch:
-        if record.search:
+        if record.search and record.refit:
             result, _ = refit_and_test(run, Validation(**dict(record)), on_epoch, record.search)
         else:
             result, _ = execute(run, on_epoch)

@@ -84,7 +84,8 @@ def tune(
             tuners = search(budgets, executor, deadline, out, progress, show, on_record)
             records += _records(tuners)
             failures += [failure for tuner in tuners for failure in tuner.failures]
-            if deadline.passed() and (by_dataset or any(t.done < t.budget for t in tuners)):
+            unfinished = (t.done < t.budget or t.study.wants_longer() for t in tuners)
+            if deadline.passed() and (by_dataset or any(unfinished)):
                 if progress:
                     say("Out of time. The same command goes on from here.", "yellow")
                 break

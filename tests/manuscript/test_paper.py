@@ -54,7 +54,7 @@ def paper(cli, monkeypatch):
     """Runs a paper's file. Gives what it printed, and the names of the models that it fitted."""
     Path("mine.py").write_text(MODEL)
     Path("other.py").write_text(MODEL.replace("Mine", "Other").replace("{mine", "{other"))
-    monkeypatch.setattr("benchbed.results.drawing.draw", lambda _, stem, m: (f"<svg/>{m}", m))
+    monkeypatch.setattr("benchbed.results.pages.draw", lambda _, stem, m: (f"<svg/>{m}", m))
 
     def paper(text=FILE, *options, status=0):
         Path("p.toml").write_text(text, encoding="utf-8")
@@ -152,6 +152,19 @@ def test_another_model_joins_a_paper_and_only_it_is_fitted(paper):
     assert sorted(order, key=table.rindex) == order and "Gain: of Third" in table
     assert folder() == before
     assert paper(FILE, "--ours", "other.py:Other").fits == []
+
+
+def test_ours_takes_the_place_of_that_very_baseline_and_no_other(paper):
+    named = "'itemknn:cosine', { name = 'itemknn', similarity = 'jaccard' }"
+    text = f"datasets = ['demo']\ntrials = 0\nbaselines = [{named}]"
+    rows = re.findall(r"\((\w+)\)", paper(text, "--ours", "ItemKNN", "--dry-run").out)
+    assert rows == ["jaccard", "cosine"]
+
+
+def test_a_winner_with_no_refit_is_reproduced(paper):
+    paper(FILE + "refit = false")
+    (record,) = (one for one in load_records(Path("leaderboards")) if one.model == "Mine")
+    assert benchbed.reproduce(record, model="mine.py:Mine").repeated.test == record.test
 
 
 def test_the_prose_follows_the_records(paper):

@@ -29,6 +29,7 @@ def own_data(add):
     Path("teams.csv").write_text("user,team\n" + teams)
     corpus = resolve_dataset("plays.csv", {"users": "teams.csv"}).load()
     data = {"users": 40, "items": 30, "interactions": 200, "fingerprint": corpus.fingerprint}
+    data["interactions_fingerprint"] = corpus.interactions_fingerprint
     a, b = np.random.default_rng(0).uniform(0.3, 0.4, (2, 40))
     a[::2] += 0.3
     for model, values in (("a", a), ("b", b)):
@@ -63,12 +64,17 @@ def test_users_are_grouped_by_their_number_of_links(own_data, add, compared):
     Path("friends.csv").write_text("user,friend\n" + links)
     corpus = resolve_dataset("plays.csv", {"links": "friends.csv"}).load()
     data = {"users": 40, "items": 30, "interactions": 200, "fingerprint": corpus.fingerprint}
+    data["interactions_fingerprint"] = corpus.interactions_fingerprint
     b = own_data[1]
     for model, values in (("c", b + 0.2 * (np.arange(40) >= 30)), ("d", b)):
         add(model, values, dataset="plays", data=data, changed={"data.links": "friends.csv"})
     groups = [one for one in compared("c", "d", "plays.csv")["groups"] if one["by"] == "links"]
     assert [(one["group"], one["users"]) for one in groups] == [("0", 30), ("9", 10)]
     assert [one["difference"] for one in groups] == pytest.approx([0, 0.2])
+    assert {"team", "links"} < {one["by"] for one in compared("a", "c", "plays.csv")["groups"]}
+    edited = {"changed": {"data.links": "friends.csv"}, "side_data": {"links": "other"}}
+    add("e", b, dataset="plays", data=data, **edited)
+    assert "links" not in {one["by"] for one in compared("c", "e", "plays.csv")["groups"]}
 
 
 def test_the_table_names_the_groups_and_the_winner(own_data, cli):

@@ -1,5 +1,6 @@
 """A winner that is still improving is fitted again with twice the epochs."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,16 @@ def test_the_longer_winner_is_what_a_plain_run_gives_and_is_not_fitted_twice(lab
     assert lab.tune("Slow", settings={"needs": 6}, trials=2) == [record] and lab.fits() == fits
 
 
+def test_more_trials_never_lose_a_longer_fit(lab):
+    (first,), (later,) = (lab.tune("Slow", settings={"needs": 6}, trials=n) for n in (1, 6))
+    assert first.search.doublings and later.valid[later.metric] >= first.valid[first.metric]
+
+
+def test_a_longer_fit_that_fails_says_why(lab, capsys):
+    lab.tune("Slow", settings={"needs": 12, "breaks_after": 4}, trials=1)
+    assert re.search("That failure: .*nan", capsys.readouterr().err)
+
+
 def test_a_paper_lengthens_a_winner_that_ran_out_of_time(lab, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Deadline, "passed", lambda self: bool(lab.fits()))
@@ -54,7 +65,7 @@ def test_a_paper_lengthens_a_winner_that_ran_out_of_time(lab, monkeypatch):
         f"datasets = ['{lab.data}']\nbaselines = ['{lab.toy('Slow')}']\ntrials = 1\n"
         f"[settings]\nneeds = 6\nlog = '{lab.log}'"
     )
-    monkeypatch.setattr("benchbed.results.drawing.draw", lambda _, stem, m: (f"<svg/>{m}", m))
+    monkeypatch.setattr("benchbed.results.pages.draw", lambda _, stem, m: (f"<svg/>{m}", m))
     for _ in range(2):
         found = []
         folder = benchbed.paper("p.toml", out=lab.out, on_record=found.append)
