@@ -29,7 +29,7 @@ def export(
     keep: Names = None,
     out: str | Path = "leaderboards",
 ) -> list[Board]:
-    """Copy boards to the folder `to`, with their hits, and their own metrics and `keep` by user."""
+    """Copy boards to the folder `to`, with by user only `keep` and what their tests need."""
     boards, to, keep = find_boards(out, dataset, protocol), Path(to).expanduser(), listed(keep)
     records = [record for board in boards for record in board.records]
     known = {name for record in records for name in record.test}
@@ -48,7 +48,9 @@ def export(
 
 
 def _copy(record: Record, out: Path, to: Path, keep: Sequence[str]) -> None:
-    wanted = {out: (*record.headline, record.metric, *keep), to: tuple(record.test)}
+    shown = dict.fromkeys([*record.headline, record.metric])
+    unmeasurable = [name for name in shown if measure_stored(out, record, name) is None]
+    wanted = {out: (*unmeasurable, *keep), to: tuple(record.test)}
     per_user: dict[str, np.ndarray] = {}
     # What `to` holds already stays, so exporting back to a run's first folder loses nothing.
     for folder, metrics in wanted.items():

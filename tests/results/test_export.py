@@ -40,6 +40,14 @@ def test_only_the_headline_and_the_named_metrics_stay_by_user(run, cli, out):
     assert arrays(out, run) == whole
 
 
+def test_scores_that_follow_from_the_ranks_are_left_out_and_test_alike(cli, out):
+    cli("run", "ease,pop", "demo")
+    cli("export", "--to", "sent")
+    assert not any("ndcg@20" in np.load(path) for path in Path("sent/runs").glob("*.npz"))
+    whole, sent = (cli("compare", "ease", "pop", "demo", "--out", at).out for at in (out, "sent"))
+    assert whole == sent and "significantly better" in sent
+
+
 def test_exporting_back_loses_nothing(run, cli, out):
     whole = arrays(out, run)
     cli("export", "--to", "sent")
