@@ -77,6 +77,34 @@ def test_the_tutorial_on_packaging_runs(clean):
     assert "mymodel" in Path("leaderboards/demo-full.md").read_text(encoding="utf-8")
 
 
+def runs_the_readme(clean):
+    """Every example after the set-up, but for `latexmk`, which another test runs."""
+    examples = (DOCS.parent / "README.md").read_text("utf-8").partition("\n## ")[2]
+    rows = (f"{user},{(user * user + step) % 50}\n" for user in range(60) for step in range(12))
+    Path("ratings.csv").write_text("user,item\n" + "".join(rows))
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", examples, re.S):
+        if file := re.match(r"# (\w+\.\w+)\n", code):
+            Path(file[1]).write_text(code)
+        elif language == "python":
+            assert 0 < float(clean("python -c", code)) < 1
+        for command in re.findall(r"^benchbed [^#\n]*", code, re.M):
+            clean(command)
+    assert "MyModel" in Path("paper/results.tex").read_text()
+    assert all(Path(f"leaderboards/{name}-full.md").exists() for name in ("ml1m", "ratings"))
+
+
+@pytest.mark.usefixtures("real_data")
+def test_the_readme_runs_from_the_wheel(clean):
+    runs_the_readme(clean)
+
+
+@pytest.mark.usefixtures("real_data")
+def test_the_readme_runs_from_a_git_url(clean, repository):
+    clean("pip uninstall --yes benchbed")
+    clean("pip install", f"git+{repository.as_uri()}")
+    runs_the_readme(clean)
+
+
 def test_an_install_from_a_git_url_does_the_main_job(clean, repository):
     clean("pip uninstall --yes benchbed")
     clean("pip install", f"git+{repository.as_uri()}")

@@ -8,6 +8,9 @@ each line measures, and a column that is headed by a metric or a time gets the f
 | Model | the mean ± the standard deviation over seeds |
 | A, B | A − B ± the half-width of its 95% interval over users and seeds |
 | A, B, Known items | the same, for one quartile of the users' activity |
+
+`Gap` is the first metric less the first figure under `Published`, as a share of that figure.
+A table under `<!-- benchbed table BOARDS --models MODELS --ours MODEL -->` is that command's.
 """
 
 import re
@@ -17,13 +20,16 @@ from statistics import fmean
 
 from benchbed.results.comparison import by_quartile
 from benchbed.results.find import best_row, find_boards
+from benchbed.results.render import as_markdown
 from benchbed.results.rows import shared_metrics
 from benchbed.results.significance import paired_test, user_scores
 from benchbed.results.table import duration
+from benchbed.verbs.table import main_table
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", ROOT / "leaderboards/README.md", *sorted(ROOT.glob("docs/*.md"))]
 TABLE = re.compile(r"(<!-- from (\S+)\.md -->\n)((?:\|.*\n)+)")
+MAIN_TABLE = re.compile(r"(<!-- benchbed table (\S+) --models (\S+) --ours (\S+) -->\n)(?:\|.*\n)+")
 TIMES = {"Epoch": "epoch", "Train": "train", "Rank": "evaluate"}
 
 
@@ -34,7 +40,13 @@ def board_at(path):
 
 
 def filled(page):
+    page = MAIN_TABLE.sub(lambda found: found[1] + printed_table(*found.groups()[1:]), page)
     return TABLE.sub(lambda found: found[1] + filled_table(board_at(found[2]), found[3]), page)
+
+
+def printed_table(boards, models, ours):
+    table = main_table(boards, models, ours, None, None, ROOT / "leaderboards").table()
+    return "".join(re.findall(r"^\|.*\n", as_markdown(table), re.M))
 
 
 def filled_table(board, table):
@@ -56,6 +68,13 @@ def figure(board, line, column):
     row, metric = rows[0], column.lower()
     if column in TIMES:
         return duration(row.seconds(TIMES[column]))
+    if column == "Minutes":
+        minutes = (row.seconds("train") + row.seconds("evaluate")) / 60
+        return f"{minutes:.1f}" if minutes >= 0.05 else "<0.1"
+    if column == "Gap" and line["Published"]:
+        first = next(name.lower() for name in line if name.lower() in shared_metrics(row))
+        gap = row.mean(first) / float(re.search(r"0\.\d+", line["Published"])[0]) - 1
+        return f"{round(gap, 3) + 0:+.1%}".replace("-", "−")
     if column == "Epochs":
         epochs = [record.best_epoch for record in row.records if record.best_epoch]
         return f"{fmean(epochs):.0f}" if epochs else "–"
