@@ -31,7 +31,9 @@ class Mine(Model):
 
 
 def current_boards(folder):
-    return [board for board in load_boards(folder) if folder / board.name not in OF_THE_FIRST_RELEASE]
+    return [
+        board for board in load_boards(folder) if folder / board.name not in OF_THE_FIRST_RELEASE
+    ]
 
 
 def boards(folder):
@@ -81,7 +83,7 @@ def test_a_model_joins_a_board_with_one_command(cli, file):
     assert printed.status == 0, printed.err
     added = {path.name for path in Path("boards/runs").iterdir()}
     added -= {path.name for path in (PUBLISHED / "runs").iterdir()} | {".benchbed"}
-    assert added and all("-Mine-" in name for name in added)
+    assert added and all("-mine-" in name for name in added)
     assert "| Mine" in Path("boards", file.stem + ".md").read_text("utf-8")
     assert "Gain: of Mine" in Path(f"{file.stem}-ours", TABLE).read_text("utf-8")
 
