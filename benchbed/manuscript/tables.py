@@ -128,7 +128,7 @@ def _settings(findings: Findings) -> Table | None:
     headers = ["Model", "Setting", "Range", *headings.values()]
     columns = list(map(_texts, headers, zip(*body, strict=True), strict=True))
     notes = ["Other settings are at the models' defaults or presets. Figures have three digits."]
-    if any("doubled" in cells[2] for cells in body):
+    if any(_is_longer(row) for line in findings.lines for row in line.rows.values()):
         notes.append("Where the epochs were doubled, so were validate_every and patience.")
     if any(board.sample.folds for board in headings):
         notes.append(
@@ -147,12 +147,15 @@ def _ranges(line: Line, findings: Findings) -> dict[str, str]:
         if space is None:
             in_effect = (key for key in row.settings if key not in findings.idle[row])
             space = dict.fromkeys(in_effect, "not recorded" if search else "not searched")
-        is_longer = any(record.search and record.search.doublings for record in row.records)
-        trained = {"epochs": "doubled"} if is_longer else {}
+        trained = {"epochs": "doubled"} if _is_longer(row) else {}
         trained |= {"best epoch": "validation"} if row.first.best_epoch else {}
         for key, span in (space | dict.fromkeys(row.pins, "fixed") | trained).items():
             spans.setdefault(key, []).append(span.replace(" | ", ", "))
     return {key: "; ".join(dict.fromkeys(texts)) for key, texts in spans.items()}
+
+
+def _is_longer(row: Row) -> bool:
+    return any(record.search and record.search.doublings for record in row.records)
 
 
 def _chosen(row: Row | None, key: str) -> str:

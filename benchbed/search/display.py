@@ -104,10 +104,12 @@ def _result(tuner: Tuner) -> str:
     parts += [f"{count} {word}" for word, count in counts.items() if count]
     if best := tuner.study.best:
         parts.append(f"best valid {tuner.study.run.selects_on} {best.value:.4f}")
-    longer = tuner.study.longer_fits(winner) if (winner := tuner.study.winner) else []
-    for doublings, fit in enumerate(longer, 1):
-        outcome = "failed" if "error" in fit else f"{fit['valid'][tuner.study.run.selects_on]:.4f}"
-        parts.append(f"{outcome} with {2**doublings} times the epochs")
+    longer = []
+    if winner := tuner.study.winner:
+        longer = tuner.study.longer_fits(winner)
+        for doublings, score in enumerate(tuner.study.longer_scores(winner), 1):
+            outcome = "failed" if score is None else f"{score:.4f}"
+            parts.append(f"{outcome} with {2**doublings} times the epochs")
     line = f"{tuner.study.run}: {', '.join(parts)}"
     line += "".join(f"\n  That failure: {fit['error']}" for fit in longer if "error" in fit)
     # Where all failed, the command's error gives the reason.

@@ -67,15 +67,17 @@ class Study:
     @property
     def winner(self) -> FrozenTrial | None:
         """The best trial, unless a longer fit of one that was the best before is better still."""
-        complete = self._trials(TrialState.COMPLETE)
-        return max(complete, key=lambda t: max(t.values + self._longer_scores(t)), default=None)
+        return max(self._trials(TrialState.COMPLETE), key=self._top_score, default=None)
 
     def summary(self) -> Search:
-        return self._summary_of(self.winner).model_copy(update={"cut_short": self.wants_longer()})
+        winner, trials = self.winner, len(self.finished)
+        edges = self.space.edges(winner.params) if winner and trials > 1 else {}
+        update = {"edges": edges, "cut_short": self.wants_longer()}
+        return self._search_of(winner).model_copy(update=update)
 
     def best_fit(self, trial: FrozenTrial) -> tuple[Recipe, Validation]:
         """A complete trial at the length that validates best."""
-        doublings = self._summary_of(trial).doublings
+        doublings = self._search_of(trial).doublings
         fit = [trial.user_attrs["choice"], *self.longer_fits(trial)][doublings]
         return self.space.recipe(trial.params, doublings), Validation(**fit)
 
@@ -85,11 +87,15 @@ class Study:
             return False
         recipe, fit = self.best_fit(best)
         curve = last_quarter(fit.curves, fit.best_epoch, self.run.selects_on, recipe.params)
-        return wants_longer(self._summary_of(best), curve)
+        return wants_longer(self._search_of(best), curve)
 
     def longer_fits(self, trial: FrozenTrial) -> list[dict[str, Any]]:
         """Each as a `Validation`, or else as its `error`."""
         return list(self._storage.get_study_user_attrs(self._id).get(_longer_key(trial), ()))
+
+    def longer_scores(self, trial: FrozenTrial) -> list[float | None]:
+        """None for a fit that failed."""
+        return [fit.get("valid", {}).get(self.run.selects_on) for fit in self.longer_fits(trial)]
 
     def tell_longer(self, result: Scored | Failed) -> None:
         """Kept beside the trials, so that it takes none of the budget and steers no sampler."""
@@ -139,9 +145,8 @@ class Study:
         self._journal.save()
         self._sampler.tell(storage.get_trial(trial_id))
 
-    def _summary_of(self, trial: FrozenTrial | None) -> Search:
-        finished, metric = self.finished, self.run.selects_on
-        fits = self.longer_fits(trial) if trial else []
+    def _search_of(self, trial: FrozenTrial | None) -> Search:
+        finished = self.finished
         return Search(
             study=self.path.stem,
             trials=len(finished),
@@ -149,13 +154,11 @@ class Study:
             pins=self._identity["pins"],
             space={key: str(axis.range) for key, axis in self.space.axes.items()},
             exhaustive=self.space.budget(len(finished) + 1) <= len(finished),
-            edges=self.space.edges(trial.params) if trial and len(finished) > 1 else {},
-            longer=[fit.get("valid", {}).get(metric) for fit in fits],
+            longer=self.longer_scores(trial) if trial else [],
         )
 
-    def _longer_scores(self, trial: FrozenTrial) -> list[float]:
-        fits = self.longer_fits(trial)
-        return [fit["valid"][self.run.selects_on] for fit in fits if "valid" in fit]
+    def _top_score(self, trial: FrozenTrial) -> float:
+        return max(s for s in (trial.value, *self.longer_scores(trial)) if s is not None)
 
     def _trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False, states=states)
