@@ -51,6 +51,8 @@ class _Progress:
     def __init__(self, tuners: Sequence[Tuner], deadline: Deadline, workers: Callable[[], int]):
         self.tuners, self.deadline, self.workers = tuners, deadline, workers
         self.latest = tuners[0]
+        self.closing: dict[Tuner, float | None] = {}
+        """Noted on each change, since the thread that draws must not settle recipes."""
 
     def count(self) -> str:
         done = sum(min(tuner.done, tuner.budget) for tuner in self.tuners)
@@ -80,10 +82,11 @@ class _Progress:
         trials = tests = 0.0
         for tuner, seconds in times.items():
             if not tuner.ended:
-                each = (seconds or sum(known) / len(known)) / max(1, self.workers())
+                each = seconds or sum(known) / len(known)
                 trials += each * max(0, tuner.budget - tuner.done)
-                tests += each * (tuner.seeds - len(tuner.records))
-        return min(trials, max(0, self.deadline.left())) + tests
+                tests += self.closing.get(tuner) or each * (tuner.seeds - len(tuner.records))
+        workers = max(1, self.workers())
+        return min(trials / workers, max(0, self.deadline.left())) + tests / workers
 
 
 def _spell_duration(seconds: float) -> str:
@@ -163,7 +166,7 @@ def live_progress(
 
     def on_change(tuner: Tuner) -> None:
         nonlocal logged
-        progress.latest = tuner
+        progress.latest, progress.closing[tuner] = tuner, tuner.closing_seconds
         if tuner.ended:
             say(_result(tuner))
         elif not animated and monotonic() - logged >= _LOG_SECONDS:

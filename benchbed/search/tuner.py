@@ -67,6 +67,16 @@ class Tuner:
         times = [t.user_attrs["seconds"] for t in self.study.finished if "seconds" in t.user_attrs]
         return mean(times) if times else None
 
+    @property
+    def closing_seconds(self) -> float | None:
+        """For the tests, and a longer fit if one is due. They run whole, unlike a pruned trial."""
+        if not (best := self.study.best) or "seconds" not in best.user_attrs:
+            return None
+        fits = self.seeds - len(self.records)
+        if self.done >= self.budget and self._untested is None and self.study.wants_longer():
+            fits = 2 * (fits + 1)
+        return fits * float(best.user_attrs["seconds"]) * 2 ** len(self.study.longer_fits(best))
+
     def next_trial(self) -> Trial | None:
         """None if the sampled settings contradict each other, which fails that trial at once."""
         study, doublings = self.study, 0

@@ -1,6 +1,7 @@
 """A winner that is still improving is fitted again with twice the epochs."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import benchbed
 from benchbed.results.convergence import has_converged, wants_longer
 from benchbed.results.record import Search
 from benchbed.search.schedule import Deadline
+from benchbed.search.study import Study
 
 
 @pytest.mark.parametrize(
@@ -44,6 +46,16 @@ def test_the_longer_winner_is_what_a_plain_run_gives_and_is_not_fitted_twice(lab
     assert (plain.best_epoch, plain.test) == (record.best_epoch, record.test)
     fits = lab.fits()
     assert lab.tune("Slow", settings={"needs": 6}, trials=2) == [record] and lab.fits() == fits
+
+
+def test_the_time_left_counts_the_longer_fit_and_the_longer_tests(lab, monkeypatch, capsys):
+    tell = Study.tell
+    monkeypatch.setattr(Study, "tell", lambda s, n, result: tell(s, n, replace(result, seconds=60)))
+    monkeypatch.setattr("benchbed.search.display._LOG_SECONDS", 0)
+    lab.tune("Slow", settings={"needs": 6}, trials=1, seeds=2)
+    # One trial of a minute leaves three fits of two minutes.
+    left = re.findall(r"about (\d+)m00s left", capsys.readouterr().err)
+    assert list(dict.fromkeys(left)) == ["6", "4", "2"]
 
 
 def test_more_trials_never_lose_a_longer_fit(lab):
