@@ -14,10 +14,8 @@ from tests.results import tables
 PUBLISHED = tables.ROOT / "leaderboards"
 FOLDERS = [PUBLISHED, PUBLISHED / "papers"]
 TABLE = "results.tex"
-OF_THE_FIRST_RELEASE = [
-    PUBLISHED / name for name in ("ml1m-loo99", "ml1m-ncf-loo99", "papers/ml100k-loo99-no-refit")
-]
-"""The boards that no file makes."""
+OF_THE_FIRST_RELEASE = PUBLISHED / "papers/ml100k-loo99-no-refit"
+"""The board that no file makes."""
 POPULAR = """
 from benchbed.api import Model
 
@@ -31,9 +29,7 @@ class Mine(Model):
 
 
 def current_boards(folder):
-    return [
-        board for board in load_boards(folder) if folder / board.name not in OF_THE_FIRST_RELEASE
-    ]
+    return [board for board in load_boards(folder) if folder / board.name != OF_THE_FIRST_RELEASE]
 
 
 def boards(folder):
